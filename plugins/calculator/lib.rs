@@ -53,11 +53,7 @@ mod tests {
 
     #[test]
     fn overflow_is_an_error() {
-        for result in [
-            add(i64::MAX, 1),
-            add_tool(i64::MIN, -1),
-            sub_tool(i64::MIN, 1),
-        ] {
+        for result in [add(i64::MAX, 1), add_tool(i64::MIN, -1), sub_tool(i64::MIN, 1)] {
             assert!(result.unwrap_err().message().contains("overflow"));
         }
     }

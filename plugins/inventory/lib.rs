@@ -40,9 +40,6 @@ mod tests {
     #[test]
     fn sold_out_is_not_the_same_as_unknown() {
         assert_eq!(get_stock("BOOK-002").unwrap().quantity, 0);
-        assert_eq!(
-            get_stock("cup-9").unwrap_err().message(),
-            "Unknown SKU: CUP-9"
-        );
+        assert_eq!(get_stock("cup-9").unwrap_err().message(), "Unknown SKU: CUP-9");
     }
 }

@@ -36,10 +36,7 @@ impl Function {
         let mut inputs = Vec::new();
         for input in &mut signature.inputs {
             let FnArg::Typed(input) = input else {
-                return Err(Error::new_spanned(
-                    input,
-                    "use a free function, not a method",
-                ));
+                return Err(Error::new_spanned(input, "use a free function, not a method"));
             };
             inputs.push((std::mem::take(&mut input.attrs), &*input.pat, &*input.ty));
         }
@@ -66,12 +63,7 @@ impl Function {
             let (owned, pass) = hold(ty, &local);
             passed.push(pass);
             let ident = pattern.ident.clone();
-            parameters.push(Parameter {
-                ident,
-                local,
-                owned,
-                attributes,
-            });
+            parameters.push(Parameter { ident, local, owned, attributes });
         }
         Ok(Self {
             ident: signature.ident.clone(),
@@ -126,10 +118,7 @@ impl Parameter {
     /// The value in `#[default(value)]`, as the type that holds it.
     pub fn default(&self) -> Result<Option<TokenStream>> {
         Ok(self.attribute("default")?.map(|value| match value {
-            Expr::Lit(syn::ExprLit {
-                lit: syn::Lit::Str(text),
-                ..
-            }) => quote!(#text.into()),
+            Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => quote!(#text.into()),
             value => value.into_token_stream(),
         }))
     }
@@ -137,24 +126,15 @@ impl Parameter {
 
 /// A doc comment as an `Option<&str>` expression, which also works for `#[doc = include_str!(..)]`.
 pub fn description(attributes: &[Attribute]) -> TokenStream {
-    let docs = attributes
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("doc"));
+    let docs = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
     let mut lines = docs.filter_map(|doc| match &doc.meta.require_name_value().ok()?.value {
-        Expr::Lit(syn::ExprLit {
-            lit: syn::Lit::Str(line),
-            ..
-        }) => {
+        Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(line), .. }) => {
             let line = line.value();
             Some(line.strip_prefix(' ').unwrap_or(&line).to_token_stream())
         }
         computed => Some(computed.to_token_stream()),
     });
-    optional(
-        lines
-            .next()
-            .map(|first| quote!(concat!(#first #(, "\n", #lines)*))),
-    )
+    optional(lines.next().map(|first| quote!(concat!(#first #(, "\n", #lines)*))))
 }
 
 /// The `T` of an `Option<T>`.
@@ -174,10 +154,7 @@ fn hold(ty: &Type, local: &Ident) -> (Type, TokenStream) {
         (owned, quote!(&#local))
     } else if let Some(owned) = inside_option(ty).and_then(owner_of) {
         let borrow = quote!(::std::borrow::Borrow::borrow);
-        (
-            parse_quote!(Option<#owned>),
-            quote!(#local.as_ref().map(#borrow)),
-        )
+        (parse_quote!(Option<#owned>), quote!(#local.as_ref().map(#borrow)))
     } else {
         (ty.clone(), quote!(#local))
     }

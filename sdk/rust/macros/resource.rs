@@ -14,10 +14,8 @@ pub fn register(function: &Function, options: &mut Options) -> syn::Result<Token
     let about = function.about(options);
     let mime_type = optional(options.take("mime_type"));
     let (blanks, read) = text_parameters::adapt(function)?;
-    let parameters = function
-        .parameters
-        .iter()
-        .map(|parameter| parameter.ident.unraw().to_string());
+    let parameters =
+        function.parameters.iter().map(|parameter| parameter.ident.unraw().to_string());
     let parts = parts(&uri.value(), parameters.collect())
         .map_err(|message| Error::new(uri.span(), message))?;
     Ok(quote! {
@@ -49,9 +47,7 @@ fn parts(template: &str, mut unused: Vec<String>) -> Result<Vec<TokenStream>, St
         rest = after;
     }
     if let Some(name) = unused.first() {
-        return Err(format!(
-            "nothing fills `{name}`; add `{{{name}}}` to the URI"
-        ));
+        return Err(format!("nothing fills `{name}`; add `{{{name}}}` to the URI"));
     }
     parts.push(quote!(__sdk::Part::Literal(#rest)));
     Ok(parts)

@@ -13,19 +13,11 @@ pub fn adapt(function: &Function) -> Result<(TokenStream, TokenStream)> {
     let adapted = function.parameters.iter().map(adapt_one);
     let (blanks, bindings): (Vec<_>, Vec<_>) = adapted.collect::<Result<_>>()?;
     let call = function.call();
-    Ok((
-        quote!(&[#(#blanks),*]),
-        quote!(|__filled, __context| { #(#bindings)* Ok(#call.into()) }),
-    ))
+    Ok((quote!(&[#(#blanks),*]), quote!(|__filled, __context| { #(#bindings)* Ok(#call.into()) })))
 }
 
 fn adapt_one(parameter: &Parameter) -> Result<(TokenStream, TokenStream)> {
-    let Parameter {
-        ident,
-        local,
-        owned,
-        attributes,
-    } = parameter;
+    let Parameter { ident, local, owned, attributes } = parameter;
     for attribute in attributes {
         let known = ["doc", "default", "rename", "complete"];
         if !known.iter().any(|name| attribute.path().is_ident(name)) {
@@ -34,14 +26,11 @@ fn adapt_one(parameter: &Parameter) -> Result<(TokenStream, TokenStream)> {
         }
     }
     let own_name = ident.unraw().to_string();
-    let name = parameter
-        .attribute("rename")?
-        .unwrap_or(parse_quote!(#own_name));
+    let name = parameter.attribute("rename")?.unwrap_or(parse_quote!(#own_name));
     let (required, value) = match (parameter.default()?, inside_option(owned)) {
-        (Some(default), _) => (
-            false,
-            quote!(__filled.optional(#name)?.unwrap_or_else(|| #default)),
-        ),
+        (Some(default), _) => {
+            (false, quote!(__filled.optional(#name)?.unwrap_or_else(|| #default)))
+        }
         (None, Some(_)) => (false, quote!(__filled.optional(#name)?)),
         (None, None) => (true, quote!(__filled.required(#name)?)),
     };

@@ -59,15 +59,8 @@ pub fn register(function: &Function, options: &mut Options) -> Result<TokenStrea
 
 /// The parameter as a field, and the function that serde wants for its default.
 fn field(parameter: &Parameter) -> Result<(TokenStream, Option<TokenStream>)> {
-    let Parameter {
-        ident,
-        local,
-        owned,
-        attributes,
-    } = parameter;
-    let attributes = attributes
-        .iter()
-        .filter(|attribute| !attribute.path().is_ident("default"));
+    let Parameter { ident, local, owned, attributes } = parameter;
+    let attributes = attributes.iter().filter(|attribute| !attribute.path().is_ident("default"));
     let field = quote!(#(#attributes)* #ident: #owned);
     let Some(value) = parameter.default()? else {
         return Ok((field, None));

@@ -39,9 +39,8 @@ impl Filled {
 
     /// The parsed value.
     pub fn required<T: FromStr<Err: Display>>(&self, name: &str) -> Result<T> {
-        let text = self
-            .get(name)
-            .ok_or_else(|| Error::Invalid(format!("`{name}` needs a value")))?;
+        let text =
+            self.get(name).ok_or_else(|| Error::Invalid(format!("`{name}` needs a value")))?;
         text.parse()
             .map_err(|error| Error::Invalid(format!("`{name}` cannot be `{text}`: {error}")))
     }
@@ -58,10 +57,7 @@ impl completions::Guest for Plugin {
             Target::Prompt(name) => Prompt::named(&name).map(|prompt| prompt.blanks),
             Target::Template(uri) => Resource::listed_as(&uri).map(|resource| resource.blanks),
         };
-        let blank = blanks
-            .ok_or(Error::NotFound)?
-            .iter()
-            .find(|blank| blank.name == argument);
+        let blank = blanks.ok_or(Error::NotFound)?.iter().find(|blank| blank.name == argument);
         match blank.and_then(|blank| blank.complete) {
             Some(complete) => Ok(complete(&typed, &Filled(others))?),
             None => Ok(Vec::new()),

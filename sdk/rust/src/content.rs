@@ -65,10 +65,7 @@ impl ToolResult {
     fn from_json_text(json: String) -> Result<Self> {
         Ok(match json.as_bytes().first() {
             Some(b'"') => serde_json::from_str::<String>(&json)?.into(),
-            Some(b'{') => Self {
-                structured: Some(json.clone()),
-                ..json.into()
-            },
+            Some(b'{') => Self { structured: Some(json.clone()), ..json.into() },
             _ => json.into(),
         })
     }
@@ -76,12 +73,7 @@ impl ToolResult {
 
 impl From<Vec<Content>> for ToolResult {
     fn from(content: Vec<Content>) -> Self {
-        Self {
-            content,
-            structured: None,
-            is_error: false,
-            meta: None,
-        }
+        Self { content, structured: None, is_error: false, meta: None }
     }
 }
 

@@ -68,9 +68,7 @@ impl Request {
 
     /// Sets a JSON body and its content type.
     pub fn json(self, body: &impl Serialize) -> serde_json::Result<Self> {
-        Ok(self
-            .header("content-type", "application/json")
-            .body(serde_json::to_vec(body)?))
+        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(body)?))
     }
 
     /// Sends the request and reads the whole response.
@@ -89,12 +87,8 @@ impl Request {
         request
             .set_method(&Method::Other(self.method.clone()))
             .or(Err("the method is not valid"))?;
-        request
-            .set_scheme(Some(&scheme))
-            .or(Err("the scheme is not valid"))?;
-        request
-            .set_authority(Some(authority))
-            .or(Err("the host or port is not valid"))?;
+        request.set_scheme(Some(&scheme)).or(Err("the scheme is not valid"))?;
+        request.set_authority(Some(authority)).or(Err("the host or port is not valid"))?;
         request
             .set_path_with_query(Some(&path))
             .or(Err("the path is not valid; percent-encode it"))?;
@@ -104,11 +98,7 @@ impl Request {
         let sent = write_body(body, self.body.as_deref().unwrap_or_default());
         pending.subscribe().block();
         // A refusal or an early response also breaks the upload, and explains more than that does.
-        match pending
-            .get()
-            .and_then(Result::ok)
-            .expect("the response is ready and not yet taken")
-        {
+        match pending.get().and_then(Result::ok).expect("the response is ready and not yet taken") {
             Ok(response) if sent.is_ok() || response.status() >= 300 => Response::read(&response),
             Ok(_) => Err("the connection closed before the whole body was sent".into()),
             Err(code) => Err(explain(code)),
@@ -118,10 +108,7 @@ impl Request {
     fn fields(&self) -> Result<Fields, String> {
         const LENGTH: &str = "content-length";
         // Without a length the body goes in chunks, which many servers refuse.
-        let has_length = self
-            .headers
-            .iter()
-            .any(|(name, _)| name.eq_ignore_ascii_case(LENGTH));
+        let has_length = self.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case(LENGTH));
         let body = self.body.as_ref().filter(|_| !has_length);
         let length = body.map(|body| (LENGTH.into(), body.len().to_string()));
         let fields = Fields::new();
@@ -148,10 +135,7 @@ pub struct Response {
 impl Response {
     /// The first header of this name, in any case.
     pub fn header(&self, name: &str) -> Option<&str> {
-        let (_, value) = self
-            .headers
-            .iter()
-            .find(|(given, _)| given.eq_ignore_ascii_case(name))?;
+        let (_, value) = self.headers.iter().find(|(given, _)| given.eq_ignore_ascii_case(name))?;
         Some(value)
     }
 
@@ -171,9 +155,7 @@ impl Response {
         let stream = body.stream().expect("a new body has its stream");
         Ok(Self {
             status: response.status(),
-            headers: headers
-                .map(|(name, value)| (name, header_text(value)))
-                .collect(),
+            headers: headers.map(|(name, value)| (name, header_text(value))).collect(),
             body: read_to_end(&stream)?,
         })
     }
@@ -188,11 +170,7 @@ fn split_url(url: &str) -> Option<(Scheme, &str, Cow<'_, str>)> {
         _ => return None,
     };
     let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-    let path = if path.starts_with('/') {
-        path.into()
-    } else {
-        format!("/{path}").into()
-    };
+    let path = if path.starts_with('/') { path.into() } else { format!("/{path}").into() };
     (!authority.is_empty()).then_some((scheme, authority, path))
 }
 
@@ -203,9 +181,7 @@ fn header_text(bytes: Vec<u8>) -> String {
 }
 
 fn write_body(body: OutgoingBody, bytes: &[u8]) -> io::Result<()> {
-    body.write()
-        .expect("a new body has its stream")
-        .write_all(bytes)?;
+    body.write().expect("a new body has its stream").write_all(bytes)?;
     OutgoingBody::finish(body, None).map_err(|code| io::Error::other(explain(code)))
 }
 
@@ -236,5 +212,20 @@ fn explain(code: ErrorCode) -> String {
         ErrorCode::HttpResponseBodySize(_) => "the response is larger than the host allows".into(),
         ErrorCode::InternalError(Some(message)) => message,
         other => format!("{other:?}").replace("ErrorCode::", ""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::split_url;
+
+    #[test]
+    fn a_url_is_split_and_loses_its_fragment() {
+        let split = |url| split_url(url).map(|(_, authority, path)| format!("{authority} {path}"));
+        assert_eq!(split("HTTPS://a.test:8/b?c=/d#e").unwrap(), "a.test:8 /b?c=/d");
+        assert_eq!(split("http://[::1]?q").unwrap(), "[::1] /?q");
+        for url in ["a.test/b", "ftp://a.test", "http:///b"] {
+            assert_eq!(split(url), None, "{url}");
+        }
     }
 }

@@ -65,41 +65,30 @@ impl Context {
         schema: Value,
     ) -> Result<Answer<T>, NeedsInput> {
         let params = json!({ "message": message, "requestedSchema": schema });
-        self.ask(
-            key,
-            Question::Elicit(params.to_string()),
-            |result| match result["action"].as_str()? {
+        self.ask(key, Question::Elicit(params.to_string()), |result| {
+            match result["action"].as_str()? {
                 "accept" => {
                     let nothing = json!({});
                     let content = result.get("content").filter(|content| !content.is_null());
-                    T::deserialize(content.unwrap_or(&nothing))
-                        .ok()
-                        .map(Answer::Accepted)
+                    T::deserialize(content.unwrap_or(&nothing)).ok().map(Answer::Accepted)
                 }
                 "decline" => Some(Answer::Declined),
                 "cancel" => Some(Answer::Cancelled),
                 _ => None,
-            },
-        )
+            }
+        })
     }
 
     /// Asks the client's model, and gives the text of its reply.
     pub fn sample(&self, key: &str, prompt: &str, max_tokens: u32) -> Result<String, NeedsInput> {
         let message = json!({ "role": "user", "content": { "type": "text", "text": prompt } });
         let params = json!({ "messages": [message], "maxTokens": max_tokens });
-        self.ask(
-            key,
-            Question::Sample(params.to_string()),
-            |result| match &result["content"] {
-                Value::Array(blocks) => Some(
-                    blocks
-                        .iter()
-                        .filter_map(|block| block["text"].as_str())
-                        .collect(),
-                ),
-                block => block["text"].as_str().map(String::from),
-            },
-        )
+        self.ask(key, Question::Sample(params.to_string()), |result| match &result["content"] {
+            Value::Array(blocks) => {
+                Some(blocks.iter().filter_map(|block| block["text"].as_str()).collect())
+            }
+            block => block["text"].as_str().map(String::from),
+        })
     }
 
     /// Sends any `sampling/createMessage` params, and gives the whole result.
@@ -109,9 +98,7 @@ impl Context {
 
     /// Asks which folders the client works in.
     pub fn roots(&self, key: &str) -> Result<Vec<Root>, NeedsInput> {
-        self.ask(key, Question::Roots, |result| {
-            Vec::deserialize(&result["roots"]).ok()
-        })
+        self.ask(key, Question::Roots, |result| Vec::deserialize(&result["roots"]).ok())
     }
 
     /// An answer that `read` cannot use counts as none, so the question is asked again.

@@ -20,10 +20,7 @@ pub(crate) fn output_schema<T: JsonSchema>() -> Option<Value> {
 /// The schema of an elicitation form, where a choice must be a string whose options have titles.
 pub(crate) fn form_schema<T: JsonSchema>() -> Value {
     let mut form = input_schema::<T>();
-    let fields = form["properties"]
-        .as_object_mut()
-        .into_iter()
-        .flat_map(Map::values_mut);
+    let fields = form["properties"].as_object_mut().into_iter().flat_map(Map::values_mut);
     for field in fields {
         if let Some(options) = titled_options(field) {
             field["type"] = "string".into();
@@ -68,12 +65,8 @@ fn simplify(schema: &mut Schema) {
     replace_numeric_format(object);
     complete_container(object);
     // All clients know `additionalProperties` as a boolean, and some know it as nothing else.
-    let is_boolean = object
-        .get("additionalProperties")
-        .is_some_and(Value::is_boolean);
-    let set_aside = is_boolean
-        .then(|| object.shift_remove("additionalProperties"))
-        .flatten();
+    let is_boolean = object.get("additionalProperties").is_some_and(Value::is_boolean);
+    let set_aside = is_boolean.then(|| object.shift_remove("additionalProperties")).flatten();
     transform_subschemas(&mut simplify, schema);
     let object = schema.ensure_object();
     if let Some(allowed) = set_aside {
@@ -85,11 +78,7 @@ fn simplify(schema: &mut Schema) {
 /// An optional field is simply not required. In results an `Option` is required and may be null,
 /// since that is what serde writes.
 fn omit_null_from_optional_properties(object: &mut Object) {
-    let required = object
-        .get("required")
-        .and_then(Value::as_array)
-        .cloned()
-        .unwrap_or_default();
+    let required = object.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     let Some(Value::Object(properties)) = object.get_mut("properties") else {
         return;
     };
@@ -147,9 +136,7 @@ fn complete_container(object: &mut Object) {
         object.entry("properties").or_insert(json!({}));
     }
     if has_type(object, "array") {
-        let items = object
-            .get("prefixItems")
-            .map_or(json!({}), |all| json!({ "anyOf": all }));
+        let items = object.get("prefixItems").map_or(json!({}), |all| json!({ "anyOf": all }));
         object.entry("items").or_insert(items);
     }
 }
@@ -166,10 +153,7 @@ fn split_type_list(object: &mut Object) {
         if let Some(description) = present.shift_remove("description") {
             object.insert("description".into(), description);
         }
-        object.insert(
-            "anyOf".into(),
-            json!([Value::Object(present), { "type": "null" }]),
-        );
+        object.insert("anyOf".into(), json!([Value::Object(present), { "type": "null" }]));
     }
 }
 

@@ -54,10 +54,12 @@ impl tools::Guest for Plugin {
         };
         match context.open_questions() {
             Some(questions) => Outcome::NeedsInput(questions),
-            None => Outcome::Done(result.unwrap_or_else(|error| ToolResult {
-                is_error: true,
-                ..error.message().into()
-            })),
+            None => {
+                Outcome::Done(result.unwrap_or_else(|error| ToolResult {
+                    is_error: true,
+                    ..error.message().into()
+                }))
+            }
         }
     }
 }

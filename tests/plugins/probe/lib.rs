@@ -172,14 +172,8 @@ struct Records {
 /// Returns n small records.
 #[tool(read_only)]
 fn records(n: u32) -> Records {
-    let record = |id| Record {
-        id,
-        name: format!("record {id}"),
-        active: id % 2 == 0,
-    };
-    Records {
-        records: (0..n).map(record).collect(),
-    }
+    let record = |id| Record { id, name: format!("record {id}"), active: id % 2 == 0 };
+    Records { records: (0..n).map(record).collect() }
 }
 
 /// Counts records.
