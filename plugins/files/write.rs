@@ -5,7 +5,7 @@
 
 use std::fs;
 
-use similar::TextDiff;
+use diffy::DiffOptions;
 use toolcell_sdk::{Result, tool};
 
 use crate::edit::{self, Edit};
@@ -49,8 +49,12 @@ fn edit_file(
     if new == old {
         return Ok("The edits change nothing".into());
     }
-    let name = path.to_string_lossy();
-    let diff = TextDiff::from_lines(&old, &new).unified_diff().header(&name, &name).to_string();
+    let name = path.display().to_string();
+    let diff = DiffOptions::new()
+        .set_original_filename(name.clone())
+        .set_modified_filename(name)
+        .create_patch(&old, &new)
+        .to_string();
     if !dry_run {
         fs::write(&path, &new).map_err(cannot("write", &path))?;
     }
