@@ -1,0 +1,47 @@
+// Bytes, in the forms that the web APIs and Node.js accept them.
+
+import native from "./native.js";
+
+/**
+ * Text as UTF-8, or a plain view of the same memory as a buffer or a view.
+ * @param {unknown} data
+ * @returns {Uint8Array}
+ */
+export function toBytes(data) {
+  if (typeof data === "string") return native.encodeUtf8(data.toWellFormed());
+  if (data instanceof ArrayBuffer) return new Uint8Array(data);
+  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  throw new TypeError(
+    `expected a string, an ArrayBuffer or a typed array, but got ${data === null ? data : typeof data}`,
+  );
+}
+
+/** @param {unknown} data */
+export function isBinary(data) {
+  return data instanceof ArrayBuffer || ArrayBuffer.isView(data);
+}
+
+/** @param {Uint8Array[]} chunks */
+export function concat(chunks) {
+  const all = new Uint8Array(chunks.reduce((length, chunk) => length + chunk.length, 0));
+  let offset = 0;
+  for (const chunk of chunks) {
+    all.set(chunk, offset);
+    offset += chunk.length;
+  }
+  return all;
+}
+
+/** @param {Uint8Array | Uint16Array} units One character of each. */
+export function fromCodeUnits(units) {
+  // A call takes only so many arguments.
+  const step = 4096;
+  let text = "";
+  for (let at = 0; at < units.length; at += step) text += String.fromCharCode(...units.subarray(at, at + step));
+  return text;
+}
+
+/** @param {Uint8Array} bytes An odd last byte is left out. */
+export function fromUtf16(bytes) {
+  return fromCodeUnits(new Uint16Array(new Uint8Array(bytes).buffer, 0, bytes.length >> 1));
+}

@@ -1,0 +1,46 @@
+// Errors as a script's author needs to read them.
+
+import native from "../native.js";
+
+const ROOT = "/app/";
+
+/** How many errors of a `cause` chain are shown. The chain may be a circle. */
+const MAX_CAUSES = 5;
+
+/**
+ * The message, then the script's own frames, then the causes.
+ * @param {unknown} thrown
+ * @param {string} [entry] Named if nothing else says where the error is from.
+ */
+export function explain(thrown, entry) {
+  const parts = [];
+  try {
+    for (let error = thrown; parts.length < MAX_CAUSES; error = /** @type {Error} */ (error).cause) {
+      parts.push(error instanceof Error ? withFrames(error) : show(error));
+      if (!(error instanceof Error) || error.cause === undefined) break;
+    }
+  } catch {
+    parts.push("a value that cannot be shown");
+  }
+  const text = parts.join("\nCaused by: ").toWellFormed();
+  return entry === undefined || /\.\w+:\d/.test(text) ? text : `${entry.slice(ROOT.length)}: ${text}`;
+}
+
+/** @param {unknown} value */
+function show(value) {
+  return typeof value === "string" ? value : native.importNow("toolcell:/inspect.js").inspect(value);
+}
+
+/** @param {Error} error */
+function withFrames(error) {
+  const message = String(error.message).toWellFormed();
+  const missing = /^Could not find export '(.*)' in module '(.*)'$/.exec(message);
+  const place = missing && native.placeOfImport(missing[1], missing[2]);
+  if (place) return `${place}: ${missing[2].replace(ROOT, "")} has no export named ${missing[1]}`;
+
+  const frames = String(error.stack ?? "")
+    .split("\n")
+    .filter((frame) => frame.includes(ROOT))
+    .map((frame) => frame.replace(ROOT, ""));
+  return [message ? `${error.name}: ${message}` : error.name, ...new Set(frames)].join("\n");
+}

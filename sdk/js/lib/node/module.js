@@ -1,0 +1,3 @@
+// `require` for ES modules.
+
+export { createRequire } from "../commonjs.js";

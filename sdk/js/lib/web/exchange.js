@@ -1,0 +1,82 @@
+// One HTTP request on the wire, read a step at a time.
+
+import { owner, requests } from "../kernel/loop.js";
+import native from "../native.js";
+import { ReadableStream } from "./streams.js";
+
+/** @import { Outgoing } from "../native.js" */
+/** @import { AbortSignal } from "./events.js" */
+
+/** Closes the connection of a body that nobody can read any more. */
+const unread = new FinalizationRegistry(native.dropRequest);
+
+let lastId = 0;
+
+export class Exchange {
+  #id = ++lastId;
+  #signal;
+  #explain;
+
+  /**
+   * @param {Outgoing} request
+   * @param {AbortSignal} signal
+   * @param {(reason: string) => Error} explain Makes the error for a failure of the network.
+   */
+  constructor(request, signal, explain) {
+    this.#signal = signal;
+    this.#explain = explain;
+    signal.throwIfAborted();
+    try {
+      native.startRequest(this.#id, request);
+    } catch (error) {
+      throw explain(/** @type {Error} */ (error).message);
+    }
+    unread.register(this, this.#id);
+  }
+
+  /** @returns {Promise<[number, [string, string][]]>} The status and the headers. */
+  head() {
+    return this.#step();
+  }
+
+  body() {
+    return new ReadableStream({
+      pull: async (controller) => {
+        const chunk = await this.#step();
+        if (chunk) controller.enqueue(chunk);
+        else controller.close();
+      },
+      cancel: () => this.close(),
+    });
+  }
+
+  close() {
+    native.dropRequest(this.#id);
+    requests.get(this.#id)?.resume();
+  }
+
+  /** @returns {Promise<any>} */
+  #step() {
+    return new Promise((resolve, reject) => {
+      /** @type {(settle: (value: unknown) => void, value: unknown) => void} */
+      const finish = (settle, value) => {
+        requests.delete(this.#id);
+        this.#signal.removeEventListener("abort", resume);
+        if (settle === reject || value === null) native.dropRequest(this.#id);
+        settle(value);
+      };
+      const resume = () => {
+        if (this.#signal.aborted) return finish(reject, this.#signal.reason);
+        try {
+          const step = native.advanceRequest(this.#id);
+          if (step !== undefined) finish(resolve, step);
+        } catch (error) {
+          finish(reject, this.#explain(/** @type {Error} */ (error).message));
+        }
+      };
+      requests.set(this.#id, { owner, resume });
+      this.#signal.addEventListener("abort", resume);
+      resume();
+    });
+  }
+}
