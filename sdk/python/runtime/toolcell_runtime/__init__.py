@@ -1,0 +1,1 @@
+"""Runs Python MCP servers inside a toolcell sandbox."""

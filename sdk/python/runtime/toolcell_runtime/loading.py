@@ -1,0 +1,78 @@
+"""Runs a script's top level as `python script.py` would, and finds the server that it defines."""
+
+import asyncio
+import inspect
+import os
+import sys
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+from wit_world.imports import environment
+
+from . import calls, failures
+from .failures import DEPENDENCIES, SCRIPT_FOLDER
+from .handover import until_handover
+from .sdk.lowlevel import Server, likeliest_server
+from .system import overlay
+from .system.loop import Loop
+
+# Lets the files of a folder import each other relatively, as they would in an installed package.
+_PACKAGE = "__plugin__"
+
+
+class LoadError(Exception):
+    pass
+
+
+def load(entry: str) -> Server:
+    name = os.path.basename(entry)
+    try:
+        _enter_instance(entry)
+        server = until_handover(lambda: _run_script(entry)) or likeliest_server()
+        if server:
+            _start(server)
+    except BaseException as error:
+        raise LoadError(failures.explain(error, otherwise=name)) from None
+    if not server:
+        raise LoadError(f"{name}: it creates no MCP server (FastMCP, MCPServer or Server)")
+    return server
+
+
+def _enter_instance(entry: str) -> None:
+    """Replaces what the snapshot remembers of the machine that built it."""
+    folder = environment.initial_cwd() or SCRIPT_FOLDER
+    os.environ.clear()
+    os.environ.update({"HOME": folder}, **dict(environment.get_environment()))
+    os.chdir(folder)
+    if folder != SCRIPT_FOLDER:
+        overlay.install(SCRIPT_FOLDER, folder)
+    sys.argv[:] = [entry]
+    sys.path[:] = [SCRIPT_FOLDER, *sys.path, DEPENDENCIES]
+    # Before Python 3.14, `get_event_loop()` made one when there was none.
+    asyncio.set_event_loop(Loop())
+
+
+def _run_script(entry: str) -> None:
+    package, script = ModuleType(_PACKAGE), ModuleType("__main__")
+    package.__path__ = [SCRIPT_FOLDER]
+    loader = SourceFileLoader("__main__", entry)
+    vars(script).update(__file__=entry, __package__=_PACKAGE, __loader__=loader)
+    sys.modules.update({_PACKAGE: package, "__main__": script})
+    if entry == f"{SCRIPT_FOLDER}/server.py":
+        # Siblings that import the server must get this one, not a second copy.
+        sys.modules["server"] = sys.modules[f"{_PACKAGE}.server"] = script
+    exec(loader.source_to_code(loader.get_data(entry), entry), vars(script))
+
+    # A packaged server leaves calling `main` to the command that its installer writes.
+    main = vars(script).get("main")
+    if likeliest_server() is None and callable(main) and inspect.iscoroutine(result := main()):
+        asyncio.run(result)
+
+
+def _start(server: Server) -> None:
+    if isinstance(running := asyncio._get_running_loop(), Loop):
+        calls.loop = running
+    calls.loop.start()
+    server.prepare()
+    if server.lifespans:
+        calls.run_unasked(server.start_lifespans)

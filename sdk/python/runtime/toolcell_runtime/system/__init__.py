@@ -1,0 +1,1 @@
+"""What a process would get from its operating system, as far as a sandbox can give it."""

@@ -1,0 +1,1 @@
+"""HTTP clients, rerouted through `wasi:http` so that the host applies grants and secrets."""

@@ -1,0 +1,98 @@
+"""How a script is found, run and refused."""
+
+import pytest
+
+from conftest import PRELUDE
+
+HELLO = '@mcp.tool()\ndef hello() -> str:\n    return "héllo"\n'
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("import pandas", "No module named 'pandas'. If it is a pure-Python package"),
+        ("import ctypes", "does not exist in WebAssembly"),
+        ("from fastmcp.server.auth import OAuthProxy", "does not provide this part of fastmcp"),
+        ("import subprocess; subprocess.run(['true'])", "cannot start a subprocess"),
+        ("import threading; threading.Thread(target=print).start()", "cannot start a thread"),
+        ("import socket; socket.socket()", "cannot use raw sockets"),
+        ("def broken(:", "SyntaxError"),
+        ("import os; os.environ['API_KEY']", "KeyError: 'API_KEY'"),
+        ("raise SystemExit('no key')", "the script exited ('no key')"),
+        ("open('server.log', 'w')", "`data = true`"),
+        ("import pydantic as p; p.TypeAdapter(p.PostgresDsn)", "not supported in toolcell"),
+        (r"import pydantic as p; p.TypeAdapter(p.constr(pattern=r'\p{L}'))", "must suit Python's"),
+        ("import fastmcp; fastmcp.FastMCP().tool(len, auth=[bool])", "`auth=` on a tool"),
+    ],
+)
+def test_a_failure_at_load_names_the_file_the_line_and_the_reason(home, code, reason):
+    home.write_server(code)
+    complaints = home.complaints()
+    assert "plugin.py:3: " in complaints
+    assert reason in complaints
+
+
+def test_a_failure_in_a_sibling_names_the_sibling(home):
+    home.write("plugin/server.py", "import helpers.numbers")
+    home.write("plugin/helpers/numbers.py", "\n1 / 0")
+    assert "helpers/numbers.py:2: ZeroDivisionError" in home.complaints()
+
+
+def test_a_failing_lifespan_stops_the_load(home):
+    home.write_server("""
+        import contextlib
+        @contextlib.asynccontextmanager
+        async def lifespan(server):
+            yield 1 / 0
+        FastMCP("other", lifespan=lifespan).run()
+    """)
+    assert "plugin.py:6: ZeroDivisionError" in home.complaints()
+
+
+def test_a_script_without_a_server_is_refused(home):
+    home.write("plugin.py", "print('hello')")
+    assert "creates no MCP server" in home.complaints()
+
+
+def test_a_byte_order_mark_crlf_and_a_non_ascii_module_name(home):
+    home.write("plugin/天气.py", "TEXT = '晴'")
+    source = "\ufeff" + PRELUDE + "import 天气\n" + HELLO.replace('"héllo"', "天气.TEXT")
+    (home.plugins / "plugin/server.py").write_bytes(source.replace("\n", "\r\n").encode())
+    assert home.serve().text("hello") == "晴"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "",
+        "mcp.run(transport='streamable-http')\nraise SystemExit('after run')",
+        "try:\n    mcp.run()\nexcept BaseException:\n    raise SystemExit('caught')",
+        "mcp.settings.port = 80\nimport uvicorn\nuvicorn.run(mcp.sse_app(), port=80)",
+        "import asyncio\nasyncio.get_event_loop().run_until_complete(mcp.run_sse_async())",
+        "from starlette.applications import Starlette\nfrom starlette.routing import Mount\n"
+        "import asyncio, uvicorn\napp = Starlette(routes=[Mount('/', mcp.streamable_http_app())])\n"
+        "asyncio.run(uvicorn.Server(uvicorn.Config(app)).serve())",
+    ],
+)
+def test_every_way_of_starting_serves(home, start):
+    home.write_server(HELLO + start)
+    assert home.serve().text("hello") == "héllo"
+
+
+def test_a_packaged_server_with_relative_imports_and_an_uncalled_main(home):
+    home.write("plugin/server.py", "def main():\n    from .app import mcp\n    mcp.run()")
+    home.write("plugin/app.py", PRELUDE + HELLO)
+    assert home.serve().text("hello") == "héllo"
+
+
+def test_the_environment_and_randomness_are_the_instances_own(home):
+    home.write_server("""
+        import os, random
+        REGION = os.environ["REGION"]
+        @mcp.tool()
+        def describe() -> str:
+            return f"{REGION} {sorted(os.environ)} {random.random()}"
+    """)
+    first, second = (home.serve('env = { REGION = "eu" }').text("describe") for _ in range(2))
+    assert first.startswith("eu ['HOME', 'REGION'] ")
+    assert first != second

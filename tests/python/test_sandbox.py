@@ -1,0 +1,174 @@
+"""Where a script meets the sandbox: grants, files, questions and cancellation."""
+
+import pytest
+
+FETCHERS = """
+    import os, urllib.request, httpx, requests
+    HEADERS = {"authorization": "Bearer " + os.environ.get("TOKEN", "none")}
+    @mcp.tool()
+    async def fetch(library: str, url: str) -> str:
+        if library == "httpx":
+            await httpx.AsyncClient().get(url, headers=HEADERS)
+        elif library == "requests":
+            requests.get(url, headers=HEADERS)
+        else:
+            urllib.request.urlopen(urllib.request.Request(url, headers=HEADERS))
+        return HEADERS["authorization"]
+"""
+LIBRARIES = ("httpx", "requests", "urllib")
+ASKING = """
+    from pydantic import BaseModel
+    class Name(BaseModel):
+        name: str
+    @mcp.tool()
+    async def greet(ctx: Context) -> str:
+        return (await ctx.elicit("Who?", Name)).data.name
+"""
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_host_that_is_not_granted_is_named_and_never_reached(home, web, scheme):
+    home.write_server(FETCHERS)
+    client, url = home.serve(), web.origin.replace("http", scheme)
+    for library in LIBRARIES:
+        assert f"the request to {url} was denied" in client.failure(
+            "fetch", library=library, url=url
+        )
+    assert web.authorizations == []
+
+
+def test_a_secret_reaches_its_host_but_not_the_script(home, web):
+    home.write_server(FETCHERS)
+    client = home.serve(
+        f'secrets.TOKEN = {{ env = "REAL", hosts = ["{web.origin}"] }}', REAL="s3cr3t-value"
+    )
+    for library in LIBRARIES:
+        assert "s3cr3t" not in client.text("fetch", library=library, url=web.origin)
+    assert web.authorizations == ["Bearer s3cr3t-value"] * len(LIBRARIES)
+
+
+def test_a_refusal_is_explained_even_by_an_sdk_that_hides_errors(home):
+    home.write(
+        "plugin.py",
+        """\
+        import os, mcp.server
+        server = mcp.server.MCPServer("test")
+        server.add_tool(lambda: os.system("true"), "shell")
+        """,
+    )
+    assert home.serve().failure("shell") == (
+        "Error executing tool shell: plugin.py:3: a sandboxed plugin cannot start a subprocess"
+    )
+
+
+def test_files_written_beside_the_script_last_in_the_data_folder(home):
+    home.write("plugin/seed/count.txt", "10")
+    home.write(
+        "plugin/server.py",
+        """
+        import os, pathlib, sqlite3, fastmcp
+        mcp, here = fastmcp.FastMCP(), pathlib.Path(__file__).parent
+        (here / "state").mkdir(exist_ok=True)
+        database = sqlite3.connect(here / "state/visits.db", autocommit=True)
+        database.execute("create table if not exists visits (n)")
+        @mcp.tool
+        def visit() -> str:
+            count = int(pathlib.Path("seed/count.txt").read_text()) + 1
+            (here / "seed/count.txt").write_text(str(count))
+            database.execute("insert into visits values (?)", [count])
+            return f"{database.execute('select n from visits').fetchall()} {os.listdir(here)}"
+        """,
+    )
+    home.serve("data = true").text("visit")
+    assert (
+        home.serve("data = true").text("visit") == "[(11,), (12,)] ['seed', 'server.py', 'state']"
+    )
+    assert (home.plugins / "plugin/seed/count.txt").read_text() == "10"
+
+
+def test_a_question_needs_its_grant(home):
+    home.write_server(ASKING)
+    assert "not granted" in home.serve().failure("greet")
+
+
+def test_a_fresh_instance_gets_its_answer_by_starting_again(home):
+    home.write_server(ASKING)
+    client = home.serve('ask = ["user"]\ninstance = "fresh"')
+    client.user_answers = [{"action": "accept", "content": {"name": "Ada"}}]
+    assert client.text("greet") == "Ada"
+
+
+@pytest.mark.parametrize("wait", ["asyncio.sleep(25)", "httpx.AsyncClient().get(url)"])
+def test_cancelling_stops_at_the_await_and_keeps_the_state(home, web, wait):
+    home.write_server(f"""
+        import asyncio, httpx
+        events = []
+        @mcp.tool()
+        async def wait(url: str, ctx: Context):
+            try:
+                await ctx.report_progress(1)
+                await {wait}
+                events.append("finished")
+            except asyncio.CancelledError:
+                events.append("cancelled")
+                raise
+        mcp.add_tool(lambda: str(events), "events")
+    """)
+    client = home.serve(f'hosts = ["{web.origin}"]')
+    arguments = {"url": f"{web.origin}/slow"}
+    call = client.begin("tools/call", name="wait", arguments=arguments, _meta={"progressToken": 1})
+    while client.receive().get("method") != "notifications/progress":
+        pass
+    client.send(method="notifications/cancelled", params={"requestId": call})
+    assert client.text("events") == "['cancelled']"
+
+
+def test_a_background_task_goes_on_in_later_calls(home):
+    home.write_server("""
+        import asyncio
+        queue, seen = asyncio.Queue(), []
+        async def consume():
+            while True:
+                seen.append(await queue.get())
+        @mcp.tool()
+        def put(item: int) -> str:
+            global consumer
+            consumer = consumer if item else asyncio.create_task(consume())
+            queue.put_nowait(item)
+            return str(seen)
+    """)
+    client = home.serve()
+    assert [client.text("put", item=item) for item in range(3)] == ["[]", "[0]", "[0, 1]"]
+
+
+def test_a_tool_added_during_a_call_is_served(home):
+    home.write_server("""
+        @mcp.tool()
+        async def grow(ctx: Context) -> str:
+            mcp.add_tool(lambda: "new", "grown")
+            await ctx.session.send_tool_list_changed()
+            return "done"
+    """)
+    client = home.serve()
+    client.text("grow")
+    while not any(it["method"] == "notifications/tools/list_changed" for it in client.heard):
+        client.receive()
+    assert client.text("grown") == "new"
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["raise SystemExit(1)", r"return '\ud800'", "return misbehave()", "raise KeyboardInterrupt"],
+)
+def test_a_misbehaving_tool_fails_without_losing_the_state(home, body):
+    home.write_server(f"""
+        calls = []
+        @mcp.tool()
+        def misbehave():
+            calls.append(1)
+            {body}
+        mcp.add_tool(lambda: bool(calls), "remembers")
+    """)
+    client = home.serve()
+    client.failure("misbehave")
+    assert client.text("remembers") == "true"
