@@ -34,14 +34,8 @@ export interface Question {
   params?: string;
 }
 
-export type Outcome = Result | { questions: Question[]; state: string };
-
-export interface Context {
-  /** One bit for each kind of question, in the order above. */
-  canAsk: number;
-  state?: string;
-  answers?: Pair[];
-}
+/** A string is a result of just that text, which is the cheapest kind to make. */
+export type Outcome = string | Result | { questions: Question[]; state: string };
 
 export interface Outgoing {
   method: string;

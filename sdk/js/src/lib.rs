@@ -29,6 +29,8 @@ mod bindings {
     export!(Runtime);
 }
 
+use rquickjs::convert::List;
+
 use bindings::exports::toolcell::plugin::tools::{self, Context, Outcome, Tool};
 use bindings::exports::toolcell::script::loader;
 
@@ -46,9 +48,20 @@ impl tools::Guest for Runtime {
     }
 
     fn call_tool(name: String, arguments: String, context: Context) -> Outcome {
-        let may_round = has_long_number(&arguments);
-        engine::call("callTool", (name, arguments, may_round, context))
-            .unwrap_or_else(wire::failure)
+        let can_ask = context.can_ask.bits();
+        let outcome = match context.state {
+            None => {
+                engine::call("callTool", (name, has_long_number(&arguments), arguments, can_ask))
+            }
+            Some(state) => {
+                let answers: Vec<_> = context.answers.into_iter().map(List).collect();
+                engine::call(
+                    "resume",
+                    (String::from_utf8_lossy(&state).into_owned(), answers, can_ask),
+                )
+            }
+        };
+        outcome.unwrap_or_else(|error| wire::text_result(error, true))
     }
 }
 

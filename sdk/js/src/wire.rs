@@ -1,18 +1,16 @@
 //! Converts between the kernel's objects, which `lib/native.d.ts` describes, and the WIT types.
 
-use rquickjs::convert::List;
-use rquickjs::{Ctx, FromJs, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, FromJs, Object, Result, Value};
 
 use crate::bindings::exports::toolcell::plugin::tools::{Annotations, Outcome, Tool, ToolResult};
 use crate::bindings::toolcell::plugin::types::{
-    Content, ContentBody, Context, Media, NeedsInput, Question, ResourceBody, ResourceContents,
-    ResourceInfo,
+    Content, ContentBody, Media, NeedsInput, Question, ResourceBody, ResourceContents, ResourceInfo,
 };
 use crate::native::Bytes;
 
-pub fn failure(text: String) -> Outcome {
+pub fn text_result(text: String, is_error: bool) -> Outcome {
     let content = vec![Content { body: ContentBody::Text(text), extra: None }];
-    Outcome::Done(ToolResult { content, structured: None, is_error: true, meta: None })
+    Outcome::Done(ToolResult { content, structured: None, is_error, meta: None })
 }
 
 impl<'js> FromJs<'js> for Tool {
@@ -36,21 +34,11 @@ impl<'js> FromJs<'js> for Tool {
     }
 }
 
-/// Only a call that resumes another needs more than its bits of `can-ask`.
-impl<'js> IntoJs<'js> for Context {
-    fn into_js(self, ctx: &Ctx<'js>) -> Result<Value<'js>> {
-        let context = Object::new(ctx.clone())?;
-        context.set("canAsk", self.can_ask.bits())?;
-        if let Some(state) = self.state {
-            context.set("state", &*String::from_utf8_lossy(&state))?;
-            context.set("answers", self.answers.into_iter().map(List).collect::<Vec<_>>())?;
-        }
-        Ok(context.into_value())
-    }
-}
-
 impl<'js> FromJs<'js> for Outcome {
     fn from_js(ctx: &Ctx<'js>, value: Value<'js>) -> Result<Self> {
+        if let Some(text) = value.as_string() {
+            return Ok(text_result(text.to_string()?, false));
+        }
         let outcome = Object::from_js(ctx, value)?;
         let Some(content) = outcome.get("content")? else {
             let questions: Vec<Object> = outcome.get("questions")?;

@@ -16,28 +16,42 @@ const GLOBALS = {
   "web/clone": ["structuredClone"],
   "web/crypto": ["crypto"],
   "node/buffer": ["Buffer"],
+  "intl/index": ["Intl"],
 };
+
+/** @type {[object, string[]][]} The engine's own versions of these ignore their arguments. */
+const LOCALE_METHODS = [
+  [String.prototype, ["localeCompare"]],
+  [Number.prototype, ["toLocaleString"]],
+  [BigInt.prototype, ["toLocaleString"]],
+  [Date.prototype, ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]],
+];
 
 /** @param {string} entry */
 export function installGlobals(entry) {
   Object.assign(globalThis, { global: globalThis, self: globalThis });
   for (const [module, names] of Object.entries(GLOBALS)) {
-    for (const name of names) defineLazily(name, () => native.importNow(`toolcell:/${module}.js`)[name]);
+    for (const name of names) defineLazily(globalThis, name, () => native.importNow(`toolcell:/${module}.js`)[name]);
+  }
+  for (const [prototype, names] of LOCALE_METHODS) {
+    const methods = () => native.importNow("toolcell:/intl/index.js").METHODS.get(prototype);
+    for (const name of names) defineLazily(prototype, name, () => methods()[name]);
   }
   const require = () => native.importNow("toolcell:/commonjs.js").createRequire(entry);
-  defineLazily("require", require);
-  defineLazily("process", () => require()("node:process"));
+  defineLazily(globalThis, "require", require);
+  defineLazily(globalThis, "process", () => require()("node:process"));
 }
 
 /**
+ * @param {object} owner
  * @param {string} name
  * @param {() => unknown} load
  */
-function defineLazily(name, load) {
-  /** @param {unknown} value */
-  const set = (value) => {
-    Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+function defineLazily(owner, name, load) {
+  /** @type {(this: object, value: unknown) => unknown} */
+  function set(value) {
+    Object.defineProperty(this, name, { value, writable: true, configurable: true });
     return value;
-  };
-  Object.defineProperty(globalThis, name, { get: () => set(load()), set, configurable: true });
+  }
+  Object.defineProperty(owner, name, { get: () => set.call(owner, load()), set, configurable: true });
 }

@@ -7,7 +7,7 @@ import { abandon, catchUp, run, Task } from "./loop.js";
 import { failure, toResult } from "./results.js";
 import { findTools } from "./tools.js";
 
-/** @import { Context, Outcome } from "../native.js" */
+/** @import { Outcome } from "../native.js" */
 
 export { trackRejection } from "./loop.js";
 
@@ -39,17 +39,16 @@ export function listTools() {
 
 /**
  * @param {string} name
- * @param {string} json
  * @param {boolean} mayRound The arguments may hold an integer that a number cannot.
- * @param {Context} context
+ * @param {string} json
+ * @param {number} canAsk One bit for each kind of question.
  * @returns {Outcome}
  */
-export function callTool(name, json, mayRound, context) {
-  if (context.state !== undefined) return resume(context.state, context);
+export function callTool(name, mayRound, json, canAsk) {
   const tool = tools.get(name);
   if (!tool) return failure(`there is no tool named ${name}`);
   catchUp();
-  const task = new Task(context.canAsk);
+  const task = new Task(canAsk);
   run(task, () => tool.call(json, mayRound), true);
   return conclude(task);
 }
@@ -61,9 +60,10 @@ export function facade(name) {
 
 /**
  * @param {string} state
- * @param {Context} context
+ * @param {[string, string][]} answers
+ * @param {number} canAsk
  */
-function resume(state, { answers, canAsk }) {
+export function resume(state, answers, canAsk) {
   const task = parked.get(state);
   if (!task) return failure("the call that asked this question is no longer waiting; call the tool again");
   parked.delete(state);

@@ -1,6 +1,6 @@
 // Turns what a function returns into a tool's result.
 
-/** @import { Block, Result } from "../native.js" */
+/** @import { Block, Outcome, Result } from "../native.js" */
 
 /** One block of content, as `image()` and its kin make it. */
 export class Content {
@@ -32,17 +32,17 @@ export function failure(text) {
 
 /**
  * @param {any} value
- * @returns {Result}
+ * @returns {Outcome}
  */
 export function toResult(value) {
   if (value === undefined) return { content: [], isError: false };
-  if (typeof value !== "object") return { content: [toBlock(value)], isError: false };
+  if (typeof value !== "object") return toText(value);
   if (value instanceof Finished) return value.result;
   if (value instanceof Content || (Array.isArray(value) && value.some((item) => item instanceof Content))) {
     return { content: [value].flat().map(toBlock), isError: false };
   }
   const json = toJson(value);
-  return { content: [unquoted(json)], isError: false, structured: json[0] === "{" ? json : undefined };
+  return json[0] === "{" ? { content: [json], isError: false, structured: json } : unquoted(json);
 }
 
 /**
@@ -50,6 +50,11 @@ export function toResult(value) {
  * @returns {Block}
  */
 export function toBlock(value) {
+  return value instanceof Content ? value.block : toText(value);
+}
+
+/** @param {unknown} value */
+function toText(value) {
   switch (typeof value) {
     case "string":
       return value.toWellFormed();
@@ -59,7 +64,7 @@ export function toBlock(value) {
     case "bigint":
       return String(value);
     default:
-      return value instanceof Content ? value.block : unquoted(toJson(value));
+      return unquoted(toJson(value));
   }
 }
 

@@ -24,7 +24,8 @@ const ENCODINGS = {
   "utf-16le": {
     labels: /^(utf-16(le)?|ucs-2)$/,
     decode(bytes, fatal) {
-      const text = fromUtf16(bytes) + (bytes.length % 2 ? "\ud800" : "");
+      // An odd last byte is one error, together with a surrogate that it fails to complete.
+      const text = bytes.length % 2 ? fromUtf16(bytes).replace(/[\ud800-\udbff]?$/, "\ud800") : fromUtf16(bytes);
       if (fatal && !text.isWellFormed()) throw new TypeError("The encoded data was not valid for encoding utf-16le");
       return text.toWellFormed();
     },

@@ -55,28 +55,39 @@ export class Exchange {
     requests.get(this.#id)?.resume();
   }
 
+  /** Called by the signal. A closure that removed itself would be a cycle, and put off `unread`. */
+  handleEvent() {
+    requests.get(this.#id)?.resume();
+  }
+
   /** @returns {Promise<any>} */
   #step() {
     return new Promise((resolve, reject) => {
-      /** @type {(settle: (value: unknown) => void, value: unknown) => void} */
-      const finish = (settle, value) => {
-        requests.delete(this.#id);
-        this.#signal.removeEventListener("abort", resume);
-        if (settle === reject || value === null) native.dropRequest(this.#id);
-        settle(value);
-      };
       const resume = () => {
-        if (this.#signal.aborted) return finish(reject, this.#signal.reason);
         try {
-          const step = native.advanceRequest(this.#id);
-          if (step !== undefined) finish(resolve, step);
+          const step = this.#advance();
+          if (step === undefined) return;
+          if (step === null) native.dropRequest(this.#id);
+          resolve(step);
         } catch (error) {
-          finish(reject, this.#explain(/** @type {Error} */ (error).message));
+          native.dropRequest(this.#id);
+          reject(error);
         }
+        requests.delete(this.#id);
+        this.#signal.removeEventListener("abort", this);
       };
       requests.set(this.#id, { owner, resume });
-      this.#signal.addEventListener("abort", resume);
+      this.#signal.addEventListener("abort", this);
       resume();
     });
+  }
+
+  #advance() {
+    this.#signal.throwIfAborted();
+    try {
+      return native.advanceRequest(this.#id);
+    } catch (error) {
+      throw this.#explain(/** @type {Error} */ (error).message);
+    }
   }
 }

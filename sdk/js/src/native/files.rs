@@ -1,7 +1,7 @@
 //! Files, by absolute path. A failure is thrown with the `code` that Node.js would give it.
 
 use std::fs::{self, FileType, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,9 +11,11 @@ use wasip2::filesystem::preopens;
 
 use super::Bytes;
 
+const EISDIR: i32 = 31;
+
 pub fn read(ctx: Ctx, path: String) -> Result<Bytes> {
     let bytes = fs::read(&path).map_err(|error| {
-        if Path::new(&path).is_dir() { ErrorKind::IsADirectory.into() } else { error }
+        if Path::new(&path).is_dir() { io::Error::from_raw_os_error(EISDIR) } else { error }
     });
     or_throw(&ctx, &[&path], bytes.map(Bytes))
 }
@@ -94,19 +96,20 @@ fn or_throw<T>(ctx: &Ctx, paths: &[&str], result: io::Result<T>) -> Result<T> {
     let is_granted = |path: &&str| granted.iter().any(|folder| Path::new(path).starts_with(folder));
     let outside = format!("outside the folders granted to this plugin ({})", granted.join(", "));
     let other = error.to_string();
-    let (code, reason) = match error.kind() {
+    // These are WASI's numbers, of which `ErrorKind` tells only some apart.
+    let (code, reason) = match error.raw_os_error() {
         _ if !paths.iter().all(is_granted) => ("EACCES", &*outside),
-        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => (
+        Some(2 | 63 | 69) => (
             "EACCES",
             "permission denied; the folder is read-only for this plugin, or the path leads out of it",
         ),
-        ErrorKind::NotFound => ("ENOENT", "no such file or directory"),
-        ErrorKind::AlreadyExists => ("EEXIST", "file already exists"),
-        ErrorKind::IsADirectory => ("EISDIR", "illegal operation on a directory"),
-        ErrorKind::NotADirectory => ("ENOTDIR", "not a directory"),
-        ErrorKind::DirectoryNotEmpty => ("ENOTEMPTY", "directory not empty"),
-        ErrorKind::CrossesDevices => ("EXDEV", "cross-device link not permitted"),
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => ("ENOSPC", "no space left"),
+        Some(19 | 51) => ("ENOSPC", "no space left"),
+        Some(20) => ("EEXIST", "file already exists"),
+        Some(EISDIR) => ("EISDIR", "illegal operation on a directory"),
+        Some(44) => ("ENOENT", "no such file or directory"),
+        Some(54) => ("ENOTDIR", "not a directory"),
+        Some(55) => ("ENOTEMPTY", "directory not empty"),
+        Some(75) => ("EXDEV", "cross-device link not permitted"),
         _ => ("EIO", &*other),
     };
     let exception = Exception::from_message(ctx.clone(), &format!("{code}: {reason}"))?;

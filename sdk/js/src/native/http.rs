@@ -168,7 +168,9 @@ impl<'js> IntoJs<'js> for Step {
 
 fn throw(ctx: &Ctx, code: &ErrorCode) -> rquickjs::Error {
     let reason = match code {
-        ErrorCode::HttpRequestDenied => "denied: this plugin has not been granted that host".into(),
+        ErrorCode::HttpRequestDenied => {
+            "denied: the host is not granted to this plugin, or the call has reached a limit".into()
+        }
         ErrorCode::DestinationIpProhibited => {
             "denied: the host has a private address, which this plugin has not been granted".into()
         }

@@ -35,7 +35,7 @@ impl Scope<'_, '_> {
 
     /// Completes a field from its tag, and from the tags below it such as `options.limit`.
     pub fn tagged(&self, mut field: Field, tag: &Declared, all: &[Declared]) -> Field {
-        if let (Kind::Any, Some(text)) = (&field.shape.kind, tag.type_text) {
+        if let (Kind::Undeclared, Some(text)) = (&field.shape.kind, tag.type_text) {
             let declared = self.of_jsdoc_type(text);
             field.shape.kind = declared.kind;
             field.shape.keywords.extend(declared.keywords);
@@ -65,14 +65,14 @@ impl Scope<'_, '_> {
             else {
                 continue;
             };
-            if shape.kind == Kind::Any {
+            if matches!(shape.kind, Kind::Any | Kind::Undeclared) {
                 shape.kind = Shape::object([], None).kind;
             }
             if let Kind::Object { fields, .. } = &mut shape.kind {
                 match fields.iter_mut().find(|field| field.name == name) {
                     Some(field) => *field = self.tagged(field.clone(), tag, all),
                     None => fields.push(self.tagged(
-                        Field::new(name, Shape::default(), false),
+                        Field::new(name, Kind::Undeclared.into(), false),
                         tag,
                         all,
                     )),

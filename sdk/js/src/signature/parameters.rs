@@ -30,7 +30,12 @@ impl<'a> Scope<'_, 'a> {
             let declared = self
                 .of_annotation(parameter.type_annotation.as_deref())
                 .or(context.get(index).cloned());
-            fields.push(self.of_parameter(parameters, index, declared.unwrap_or_default(), &tags));
+            fields.push(self.of_parameter(
+                parameters,
+                index,
+                declared.unwrap_or(Kind::Undeclared.into()),
+                &tags,
+            ));
         }
         if let ([only], None) = (&parameters.items[..], &parameters.rest)
             && only.pattern.is_object_pattern()
@@ -58,7 +63,7 @@ impl<'a> Scope<'_, 'a> {
         let inline = self.doc_before(parameter.span.start);
         let declared =
             match inline.as_ref().and_then(|doc| doc.tag(&["type"])?.declared().type_text) {
-                Some(text) if declared.kind == Kind::Any => self.of_jsdoc_type(text),
+                Some(text) if declared.kind == Kind::Undeclared => self.of_jsdoc_type(text),
                 _ => declared,
             };
         let mut field = Field::new("", declared, parameter.optional);
@@ -113,7 +118,7 @@ impl<'a> Scope<'_, 'a> {
         let name = rest.rest.argument.get_identifier_name().map_or("rest", |name| name.as_str());
         let mut field = Field::new(
             name,
-            self.of_annotation(rest.type_annotation.as_deref()).unwrap_or_default(),
+            self.of_annotation(rest.type_annotation.as_deref()).unwrap_or(Kind::Undeclared.into()),
             true,
         );
         if let Some(tag) = tags.iter().find(|tag| tag.name == name) {
@@ -139,14 +144,14 @@ impl<'a> Scope<'_, 'a> {
             (BindingPattern::ObjectPattern(it), _) => {
                 field.shape = self.with_pattern_keys(field.shape, it)
             }
-            (BindingPattern::ArrayPattern(_), Kind::Any) => {
+            (BindingPattern::ArrayPattern(_), Kind::Undeclared) => {
                 field.shape.kind = Shape::list(Shape::default()).kind
             }
             _ => {}
         }
         if let Some(default) = default.map(|value| self.of_value(value)) {
             field.optional = true;
-            if field.shape.kind == Kind::Any {
+            if field.shape.kind == Kind::Undeclared {
                 let implied = default.widened();
                 field.shape.kind = implied.kind;
                 field.shape.keywords.extend(implied.keywords);
@@ -165,7 +170,12 @@ impl<'a> Scope<'_, 'a> {
                 let Some(name) = property.key.static_name() else { continue };
                 let index =
                     fields.iter().position(|field| field.name == name).unwrap_or_else(|| {
-                        fields.push(Field::new(name, Shape::default(), false));
+                        // A declared type that does not show this key may well leave it optional.
+                        fields.push(Field::new(
+                            name,
+                            Kind::Undeclared.into(),
+                            shape.kind != Kind::Undeclared,
+                        ));
                         fields.len() - 1
                     });
                 let field = self.destructured(fields[index].clone(), &property.value, None);

@@ -10,7 +10,7 @@ pub const CLASS_KEYWORD: &str = "$class";
 
 pub fn schema(shape: &Shape) -> Value {
     let mut schema = match &shape.kind {
-        Kind::Any | Kind::Undefined | Kind::Function(_) => json!({}),
+        Kind::Any | Kind::Undeclared | Kind::Undefined | Kind::Function(_) => json!({}),
         Kind::Primitive(name) => json!({ "type": name }),
         Kind::Literal(_) | Kind::Union(_) => union(shape.members()),
         Kind::List(item) => json!({ "type": "array", "items": schema(item) }),
@@ -54,7 +54,7 @@ fn union(members: &[Shape]) -> Value {
     let mut choices: Vec<Value> = Vec::new();
     for member in members {
         match &member.kind {
-            Kind::Any => return json!({}),
+            Kind::Any | Kind::Undeclared => return json!({}),
             Kind::Undefined | Kind::Function(_) => {}
             Kind::Literal(Value::Null) => choices.push(json!({ "type": "null" })),
             Kind::Literal(value) => {

@@ -2,20 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::source::doc::Doc;
-
-/// Doc tags that become the schema keyword of the same name, with a number.
-const NUMERIC_KEYWORDS: &[&str] = &[
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-];
+use crate::source::doc::{Doc, NUMERIC_KEYWORDS};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Shape {
@@ -29,6 +16,8 @@ pub enum Kind {
     /// Also every type that cannot be worked out.
     #[default]
     Any,
+    /// Has no type written, so a tag or a default value may give it one.
+    Undeclared,
     Undefined,
     /// `string`, `number`, `integer` or `boolean`.
     Primitive(&'static str),
@@ -165,7 +154,7 @@ impl Shape {
 
     fn integral(mut self) -> Self {
         self.kind = match self.kind {
-            Kind::Primitive("number") | Kind::Any => Kind::Primitive("integer"),
+            Kind::Primitive("number") | Kind::Any | Kind::Undeclared => Kind::Primitive("integer"),
             Kind::Union(members) => Kind::Union(members.into_iter().map(Self::integral).collect()),
             other => other,
         };

@@ -2,7 +2,20 @@
 
 use super::File;
 
-/// Tags that are recognised in the middle of a line, where any other `@word` is prose.
+/// Tags that become the schema keyword of the same name, with a number.
+pub const NUMERIC_KEYWORDS: &[&str] = &[
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+];
+
+/// These too are recognised in the middle of a line, where any other `@word` is prose.
 const INLINE_TAGS: &[&str] = &[
     "param",
     "returns",
@@ -16,15 +29,6 @@ const INLINE_TAGS: &[&str] = &[
     "format",
     "pattern",
     "integer",
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
     "uniqueItems",
 ];
 
@@ -62,10 +66,15 @@ impl Doc {
         let earlier = &comments[..comments.partition_point(|comment| comment.span.end <= offset)];
         let mut next = offset;
         for comment in earlier.iter().rev() {
-            if !text[comment.span.end as usize..next as usize].trim().is_empty() {
+            let gap = &text[comment.span.end as usize..next as usize];
+            let line_before = text[..comment.span.start as usize].trim_end_matches([' ', '\t']);
+            let trails_other_code = gap.contains('\n') && line_before.ends_with([';', ',']);
+            if !gap.trim().is_empty() {
                 break;
             }
-            if let Some(doc) = Self::parse(comment.span.source_text(text)) {
+            if let Some(doc) =
+                Self::parse(comment.span.source_text(text)).filter(|_| !trails_other_code)
+            {
                 return doc.tag(DETACHED_TAGS).is_none().then_some(doc);
             }
             next = comment.span.start;
@@ -161,7 +170,9 @@ fn tag_starts(text: &str) -> Vec<usize> {
         let (before, word) = (&text[..at], leading_word(&text[at + 1..]));
         let line = before.rsplit('\n').next().unwrap_or_default();
         let in_code = before.matches("```").count() % 2 == 1 || line.matches('`').count() % 2 == 1;
-        let placed = line.trim().is_empty() || line.ends_with(' ') && INLINE_TAGS.contains(&word);
+        let placed = line.trim().is_empty()
+            || line.ends_with(' ')
+                && (INLINE_TAGS.contains(&word) || NUMERIC_KEYWORDS.contains(&word));
         placed && !in_code && !word.is_empty() && !text[at + 1 + word.len()..].starts_with('/')
     };
     text.match_indices('@').map(|(at, _)| at).filter(starts_tag).collect()
