@@ -1,0 +1,107 @@
+// Serves scripts with the real binary, and talks to it with the official client.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { after } from "node:test";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+const BINARY = resolve(process.env.TOOLCELL ?? join(ROOT, "target/debug/toolcell"));
+
+/** Shared, so that the runtime is compiled once. */
+const CACHE = join(ROOT, "target/js-test-cache");
+
+const scratch = mkdtempSync(join(tmpdir(), "toolcell-js-"));
+const clients = [];
+
+after(async () => {
+  await Promise.all(clients.map((client) => client.close()));
+  rmSync(scratch, { recursive: true });
+});
+
+/** Makes a new folder with these files, by path. */
+export function folderOf(files) {
+  const folder = mkdtempSync(join(scratch, "case-"));
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+  return folder;
+}
+
+function environmentFor(plugins, config = "") {
+  const files = Object.entries(plugins).map(([path, content]) => [`plugins/${path}`, content]);
+  const home = folderOf({ "toolcell.toml": config, ...Object.fromEntries(files) });
+  mkdirSync(CACHE, { recursive: true, mode: 0o700 });
+  symlinkSync(CACHE, join(home, "cache"), "junction");
+  return { ...process.env, TOOLCELL_HOME: home };
+}
+
+/** Starts a server on these plugin files. */
+export async function serve(plugins, { config, capabilities = {}, args = [] } = {}) {
+  const env = environmentFor(plugins, config);
+  const transport = new StdioClientTransport({ command: BINARY, args: ["serve", ...args], env, stderr: "pipe" });
+  let log = "";
+  transport.stderr.on("data", (chunk) => {
+    log += chunk;
+  });
+  const client = new Client({ name: "tests", version: "0" }, { capabilities });
+  clients.push(client);
+  await client.connect(transport);
+
+  const { tools } = await client.listTools();
+  assert.ok(tools.length > 0, log);
+  const call = (name, args = {}, options) => client.callTool({ name, arguments: args }, undefined, options);
+  const textIf = (isError) => async (name, args) => {
+    const result = await call(name, args);
+    assert.equal(result.isError ?? false, isError, JSON.stringify(result.content));
+    return result.content[0].text;
+  };
+  return {
+    client,
+    tools: Object.fromEntries(tools.map((tool) => [tool.name, tool])),
+    call,
+    text: textIf(false),
+    error: textIf(true),
+    json: async (name, args) => JSON.parse(await textIf(false)(name, args)),
+    log: () => log,
+  };
+}
+
+/** Runs one command on these plugin files, and gives all that it printed. */
+export function command(plugins, ...args) {
+  return new Promise((resolve) => {
+    execFile(BINARY, args, { env: environmentFor(plugins) }, (_, stdout, stderr) => resolve(stdout + stderr));
+  });
+}
+
+/** A function that runs another in the sandbox, with arguments and a result of JSON. */
+export async function sandbox(config = "") {
+  const source = "export const run = async (code, args) => JSON.stringify([await (0, eval)(code)(...args)]);";
+  const server = await serve({ "sandbox.js": source }, { config: `[plugins.sandbox]\n${config}` });
+  return async (fn, ...args) => (await server.json("run", { code: `(${fn})`, args }))[0];
+}
+
+/** Waits until a condition holds. */
+export async function eventually(holds) {
+  for (const deadline = Date.now() + 10_000; !(await holds()); ) {
+    assert.ok(Date.now() < deadline, `never happened: ${holds}`);
+    await new Promise((resolve) => setTimeout(resolve, 10));
+  }
+}
+
+/** Repeatable choices, for property tests. SEED picks other ones. */
+export function seeded() {
+  let state = Number(process.env.SEED ?? 1);
+  const below = (limit) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * limit);
+  };
+  const pick = (choices) => choices[below(choices.length)];
+  const some = (most, make) => Array.from({ length: below(most + 1) }, (_, index) => make(index));
+  return { below, pick, some };
+}
