@@ -1,0 +1,37 @@
+//! Digests what the binary embeds, so that starting it need not.
+
+use std::path::Path;
+use std::{fs, io};
+
+use sha2::{Digest, Sha256};
+
+const DIGESTS: [(&str, &[&str]); 3] = [
+    ("JS_RUNTIME_DIGEST", &["plugins/dist/js-runtime.wasm"]),
+    ("PYTHON_RUNTIME_DIGEST", &["sdk/python", "sdk/script.wit", "wit"]),
+    // Cached descriptions hold as long as the code that made them is the same.
+    ("DESCRIBER_DIGEST", &["host/plugin", "host/support/text.rs"]),
+];
+
+fn main() -> io::Result<()> {
+    for (name, paths) in DIGESTS {
+        let mut digest = Sha256::new();
+        for path in paths {
+            println!("cargo::rerun-if-changed={path}");
+            add(&mut digest, Path::new(path))?;
+        }
+        println!("cargo::rustc-env={name}=sha256:{:x}", digest.finalize());
+    }
+    Ok(())
+}
+
+fn add(digest: &mut Sha256, path: &Path) -> io::Result<()> {
+    if !path.is_dir() {
+        digest.update(fs::read(path)?);
+        return Ok(());
+    }
+    let mut names =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| name != "__pycache__" && !name.as_encoded_bytes().starts_with(b"."));
+    names.sort();
+    names.iter().try_for_each(|name| add(digest, &path.join(name)))
+}

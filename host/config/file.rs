@@ -1,0 +1,225 @@
+//! `toolcell.toml` as it is written. The doc comments become the config's JSON Schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::hosts::HostPattern;
+use super::values::{Count, Expanded, Size, Span};
+use crate::support::digest::Digest;
+
+/// The config of toolcell. Every key is optional.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+#[schemars(title = "toolcell.toml")]
+pub struct ConfigFile {
+    pub limits: LimitsTable,
+    pub host: HostTable,
+    pub audit: AuditTable,
+    pub http: HttpTable,
+    /// Settings and grants by plugin name. A plugin with no table is granted nothing.
+    pub plugins: BTreeMap<String, PluginTable>,
+}
+
+/// What one call may use.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct LimitsTable {
+    /// About one unit for each instruction. Default: 50_000_000_000.
+    #[schemars(with = "Option<u64>")]
+    pub fuel: Option<Count>,
+    /// All of an instance's memories and tables together. Default: "256 MiB".
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<Size>,
+    /// Wall clock, time in host calls included. Default: "30s".
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Span>,
+    /// One result. Default: "8 MiB".
+    #[schemars(with = "Option<String>")]
+    pub output: Option<Size>,
+    /// Written to granted folders by one call. Default: "1 GiB".
+    #[schemars(with = "Option<String>")]
+    pub disk: Option<Size>,
+    /// Calls of one plugin at once; more wait. Default: 16.
+    #[schemars(with = "Option<u64>")]
+    pub concurrency: Option<Count>,
+}
+
+/// What all plugins together may use.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct HostTable {
+    /// All instances together. Default: "4 GiB".
+    #[schemars(with = "Option<String>")]
+    pub memory: Option<Size>,
+    /// For compiling one plugin. Default: "2m".
+    #[schemars(with = "Option<String>")]
+    pub compile_timeout: Option<Span>,
+    /// For compiling one plugin. Default: "4 GiB".
+    #[schemars(with = "Option<String>")]
+    pub compile_memory: Option<Size>,
+}
+
+/// The record of calls, `audit.jsonl` in the data folder.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct AuditTable {
+    /// Default: true.
+    pub enabled: Option<bool>,
+    /// Record the values of arguments too. Default: false.
+    pub arguments: Option<bool>,
+    /// The most that the trail keeps on disk. Default: "64 MiB".
+    #[schemars(with = "Option<String>")]
+    pub size: Option<Size>,
+}
+
+/// For `toolcell serve --http`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct HttpTable {
+    /// Names that clients reach this server by, besides the loopback ones.
+    #[schemars(with = "Vec<String>")]
+    pub allowed_hosts: Vec<Expanded>,
+    /// Web origins that may call this server, besides the loopback ones.
+    #[schemars(with = "Vec<String>")]
+    pub allowed_origins: Vec<Expanded>,
+    /// Keys that seal the state of a question. The first seals; all open. Replicas share them.
+    pub state_keys: Vec<KeyTable>,
+    /// Bearer tokens, by the name of their caller.
+    pub tokens: BTreeMap<String, TokenTable>,
+    pub oauth: Option<OauthTable>,
+}
+
+/// What `expecting` says for a table that stands for a confidential value.
+pub(super) const CONFIDENTIAL: &str = "a table that names where the value is";
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table that names where the value is")]
+pub struct KeyTable {
+    /// The variable that holds the key.
+    pub env: Option<String>,
+    /// The file that holds the key.
+    #[schemars(with = "Option<String>")]
+    pub file: Option<Expanded>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table that names where the value is")]
+pub struct TokenTable {
+    /// The variable that holds the token.
+    pub env: Option<String>,
+    /// The file that holds the token.
+    #[schemars(with = "Option<String>")]
+    pub file: Option<Expanded>,
+    /// The only plugins that this caller sees. Default: all.
+    pub plugins: Option<Vec<String>>,
+}
+
+/// Accept JWTs from an OAuth 2.1 authorization server.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct OauthTable {
+    /// The authorization server, exactly as in `iss`.
+    #[schemars(with = "String")]
+    pub issuer: Expanded,
+    /// This server's public URL, exactly as in `aud`.
+    #[schemars(with = "String")]
+    pub audience: Expanded,
+    /// Where the issuer's keys are. Default: from the issuer's metadata.
+    #[schemars(with = "Option<String>")]
+    pub jwks_url: Option<Expanded>,
+    /// The plugins that each scope opens. Default: every valid token sees all.
+    pub scopes: Option<BTreeMap<String, Vec<String>>>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct PluginTable {
+    /// Default: true.
+    pub enabled: Option<bool>,
+    /// The plugin's file or folder, if it is not in the plugin folder.
+    #[schemars(with = "Option<String>")]
+    pub path: Option<Expanded>,
+    /// Default: "kept" for scripts, "fresh" for the rest.
+    pub instance: Option<Lifetime>,
+    /// Serve only these tools, and own these names.
+    pub tools: Option<Vec<String>>,
+    pub limits: LimitsTable,
+    /// Folders that the plugin may use.
+    pub dirs: Vec<DirTable>,
+    /// Hosts that the plugin may send HTTP requests to; https unless said.
+    #[schemars(with = "Vec<String>")]
+    pub hosts: Vec<HostPattern>,
+    /// Variables that the plugin can read.
+    #[schemars(with = "BTreeMap<String, String>")]
+    pub env: BTreeMap<String, Expanded>,
+    /// Values that the plugin can send but never read, by the name of their variable.
+    pub secrets: BTreeMap<String, SecretTable>,
+    /// A private, lasting folder at /data, which is also the working directory.
+    pub data: bool,
+    /// Whom the plugin may put questions to.
+    pub ask: Vec<Ask>,
+    /// Refuse any other content.
+    #[schemars(with = "Option<String>")]
+    pub digest: Option<Digest>,
+    /// Where `toolcell add` got the plugin, and `toolcell update` looks.
+    pub source: Option<String>,
+}
+
+/// How long an instance lives.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Lifetime {
+    /// For one call.
+    Fresh,
+    /// From call to call, one for each caller.
+    Kept,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Ask {
+    /// The user, by elicitation.
+    User,
+    /// The client's model, by sampling.
+    Model,
+    /// The client, for its roots.
+    Roots,
+}
+
+impl Ask {
+    pub fn name(self) -> &'static str {
+        ["user", "model", "roots"][self as usize]
+    }
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = r#"a table like { host = "~/notes", guest = "/notes" }"#)]
+pub struct DirTable {
+    /// The folder on this machine.
+    #[schemars(with = "String")]
+    pub host: Expanded,
+    /// Where the plugin finds it. Default: `/` and the folder's name.
+    pub guest: Option<String>,
+    /// Default: false.
+    #[serde(default)]
+    pub write: bool,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table that names where the value is")]
+pub struct SecretTable {
+    /// The variable that holds the value.
+    pub env: Option<String>,
+    /// The file that holds the value.
+    #[schemars(with = "Option<String>")]
+    pub file: Option<Expanded>,
+    /// The only hosts that the value is sent to. This grants them.
+    #[schemars(with = "Vec<String>")]
+    pub hosts: Vec<HostPattern>,
+    /// The header to put it in. Default: "authorization".
+    pub header: Option<String>,
+    /// The query parameter to put it in, instead of a header.
+    pub query: Option<String>,
+}

@@ -1,0 +1,154 @@
+//! What a plugin may reach, checked and with its paths resolved.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use http::HeaderName;
+
+use super::file::{Ask, DirTable, PluginTable, SecretTable};
+use super::hosts::HostPattern;
+use super::values::Confidential;
+use crate::support::files::{resolve, resolve_entry};
+
+/// Where a script finds its own files.
+pub const SCRIPT_FOLDER: &str = "/app";
+/// Where a plugin finds the folder that `data = true` grants.
+pub const DATA_FOLDER: &str = "/data";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Grants {
+    pub dirs: Vec<DirGrant>,
+    pub hosts: Vec<HostPattern>,
+    pub env: BTreeMap<String, String>,
+    pub secrets: Vec<SecretGrant>,
+    pub data: bool,
+    pub ask: Vec<Ask>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DirGrant {
+    pub host: PathBuf,
+    pub guest: String,
+    pub write: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SecretGrant {
+    pub name: String,
+    pub value: Confidential,
+    pub hosts: Vec<HostPattern>,
+    pub place: SecretPlace,
+}
+
+/// The one part of a request that a secret may go into.
+#[derive(Clone, Debug, PartialEq)]
+pub enum SecretPlace {
+    Header(HeaderName),
+    Query(String),
+}
+
+impl Grants {
+    pub(super) fn new(table: PluginTable, base: &Path) -> Result<Self> {
+        let mut dirs: Vec<DirGrant> = Vec::new();
+        for dir in table.dirs {
+            let dir = DirGrant::new(dir, base)?;
+            let taken = dirs.iter().any(|other| other.guest == dir.guest)
+                || (table.data && dir.guest == DATA_FOLDER);
+            ensure!(!taken, "two folders are at {}; give one another `guest`", dir.guest);
+            dirs.push(dir);
+        }
+        for name in table.env.keys().chain(table.secrets.keys()) {
+            ensure!(
+                !name.is_empty() && !name.contains(['=', '\0']),
+                "`{name}` cannot name a variable"
+            );
+        }
+        if let Some(name) = table.secrets.keys().find(|name| table.env.contains_key(*name)) {
+            bail!("{name} is in both `env` and `secrets`; remove it from `env`");
+        }
+        let secrets = table.secrets.into_iter().map(|(name, secret)| {
+            SecretGrant::new(name.clone(), secret, base).with_context(|| format!("secrets.{name}"))
+        });
+        Ok(Self {
+            dirs,
+            hosts: table.hosts,
+            env: table.env.into_iter().map(|(name, value)| (name, value.0)).collect(),
+            secrets: secrets.collect::<Result<_>>()?,
+            data: table.data,
+            ask: table.ask,
+        })
+    }
+
+    /// Those of `hosts`, and those that secrets grant.
+    pub fn all_hosts(&self) -> impl Iterator<Item = &HostPattern> {
+        self.hosts.iter().chain(self.secrets.iter().flat_map(|secret| &secret.hosts))
+    }
+}
+
+impl DirGrant {
+    fn new(dir: DirTable, base: &Path) -> Result<Self> {
+        let typed = dir.host.path(base);
+        let host = resolve(&typed);
+        let name = typed.file_name().or(host.file_name()).unwrap_or_default();
+        let guest = dir.guest.unwrap_or_else(|| format!("/{}", name.display()));
+        let parts: Vec<&str> = guest.split('/').filter(|part| !part.is_empty()).collect();
+        ensure!(
+            guest.starts_with('/') && !parts.iter().any(|part| matches!(*part, "." | "..")),
+            "`guest = \"{guest}\"` must be a plain absolute path, like \"/notes\""
+        );
+        Ok(Self { host, guest: format!("/{}", parts.join("/")), write: dir.write })
+    }
+
+    /// Refuses a folder through which a plugin could widen its grants or read another's things.
+    pub(super) fn check_against(&self, guarded: &[Guarded]) -> Result<()> {
+        for Guarded { what, path, confidential } in guarded {
+            let overlaps = path.starts_with(&self.host) || self.host.starts_with(path);
+            if overlaps && (self.write || *confidential) {
+                let (kind, harm) =
+                    if self.write { ("writable", "change") } else { ("readable", "read") };
+                bail!(
+                    "the {kind} folder {} overlaps {what} ({}), which no plugin may {harm}; grant a narrower folder",
+                    self.host.display(),
+                    path.display(),
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A path that no plugin may write.
+pub(super) struct Guarded {
+    pub what: &'static str,
+    pub path: PathBuf,
+    /// No plugin may read it either.
+    pub confidential: bool,
+}
+
+impl Guarded {
+    /// Guards both where `path` leads and, if it is a link, the link itself.
+    pub fn both(what: &'static str, path: &Path, confidential: bool) -> [Self; 2] {
+        [resolve(path), resolve_entry(path)].map(|path| Self { what, path, confidential })
+    }
+}
+
+impl SecretGrant {
+    fn new(name: String, secret: SecretTable, base: &Path) -> Result<Self> {
+        ensure!(!secret.hosts.is_empty(), "`hosts` is empty; name the hosts that may receive it");
+        ensure!(
+            !secret.hosts.iter().any(HostPattern::is_any_host),
+            "with `*` the plugin could send it to its own server; name the hosts that may receive it"
+        );
+        let place = match (secret.header, secret.query) {
+            (None, None) => SecretPlace::Header(http::header::AUTHORIZATION),
+            (Some(header), None) => SecretPlace::Header(
+                header.parse().ok().with_context(|| format!("`{header}` cannot name a header"))?,
+            ),
+            (None, Some(parameter)) => SecretPlace::Query(parameter),
+            (Some(_), Some(_)) => bail!("give one of `header` and `query`, not both"),
+        };
+        let value = Confidential::new(secret.env, secret.file, base)?;
+        Ok(Self { name, value, hosts: secret.hosts, place })
+    }
+}

@@ -1,0 +1,48 @@
+//! Where toolcell keeps things.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    pub config: PathBuf,
+    pub plugins: PathBuf,
+    pub data: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Home {
+    /// `TOOLCELL_HOME`, or the platform's usual folders.
+    pub fn locate() -> Result<Self> {
+        if let Some(home) = std::env::var_os("TOOLCELL_HOME").filter(|home| !home.is_empty()) {
+            return Ok(Self::under(&std::path::absolute(home)?));
+        }
+        let usual = |folder: Option<PathBuf>| {
+            let folder = folder.context("this user has no home folder; set TOOLCELL_HOME")?;
+            anyhow::Ok(folder.join("toolcell"))
+        };
+        let local = usual(dirs::data_local_dir())?;
+        Ok(Self {
+            config: usual(dirs::config_dir())?.join("toolcell.toml"),
+            plugins: local.join("plugins"),
+            data: local.join("data"),
+            // On Windows the platform's cache folder is its data folder.
+            cache: usual(dirs::cache_dir())?.join("cache"),
+        })
+    }
+
+    pub fn under(folder: &Path) -> Self {
+        Self {
+            config: folder.join("toolcell.toml"),
+            plugins: folder.join("plugins"),
+            data: folder.join("data"),
+            cache: folder.join("cache"),
+        }
+    }
+
+    /// The folder that `data = true` gives a plugin.
+    pub fn plugin_data(&self, plugin: &str) -> PathBuf {
+        self.data.join("plugins").join(plugin)
+    }
+}

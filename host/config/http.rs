@@ -1,0 +1,94 @@
+//! The settings of `serve --http`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use url::{Host, Url};
+
+use super::file::{HttpTable, OauthTable};
+use super::values::Confidential;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HttpSettings {
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    pub state_keys: Vec<Confidential>,
+    pub tokens: Vec<Token>,
+    pub oauth: Option<Oauth>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    pub name: String,
+    pub value: Confidential,
+    pub plugins: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Oauth {
+    pub issuer: String,
+    pub audience: String,
+    pub jwks_url: Option<String>,
+    pub scopes: Option<BTreeMap<String, Vec<String>>>,
+}
+
+impl HttpSettings {
+    pub(super) fn new(table: HttpTable, base: &Path) -> Result<Self> {
+        let state_keys =
+            table.state_keys.into_iter().map(|key| Confidential::new(key.env, key.file, base));
+        let tokens = table.tokens.into_iter().map(|(name, token)| {
+            let value = Confidential::new(token.env, token.file, base);
+            let value = value.with_context(|| format!("tokens.{name}"))?;
+            Ok(Token { name, value, plugins: token.plugins })
+        });
+        let hosts = table.allowed_hosts.into_iter().map(|host| {
+            ensure!(!host.0.contains('/'), "allowed_hosts: write `{}` as a bare name", host.0);
+            Ok(host.0.to_lowercase())
+        });
+        let origins = table.allowed_origins.into_iter().map(|origin| {
+            ensure!(origin.0.contains("://"), "allowed_origins: `{}` lacks its scheme", origin.0);
+            Ok(origin.0.trim_end_matches('/').to_lowercase())
+        });
+        Ok(Self {
+            allowed_hosts: hosts.collect::<Result<_>>()?,
+            allowed_origins: origins.collect::<Result<_>>()?,
+            state_keys: state_keys.collect::<Result<_>>().context("state_keys")?,
+            tokens: tokens.collect::<Result<_>>()?,
+            oauth: table.oauth.map(Oauth::new).transpose().context("oauth")?,
+        })
+    }
+
+    pub fn authenticates(&self) -> bool {
+        !self.tokens.is_empty() || self.oauth.is_some()
+    }
+}
+
+impl Oauth {
+    fn new(table: OauthTable) -> Result<Self> {
+        let (issuer, audience) = (table.issuer.0, table.audience.0);
+        let jwks_url = table.jwks_url.map(|url| url.0);
+        Url::parse(&audience).with_context(|| format!("the audience `{audience}` is not a URL"))?;
+        for url in jwks_url.iter().chain([&issuer]) {
+            secure_url(url)?;
+        }
+        Ok(Self { issuer, audience, jwks_url, scopes: table.scopes })
+    }
+}
+
+/// Parses a URL whose answers nobody on the way can change.
+pub fn secure_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).with_context(|| format!("`{text}` is not a URL"))?;
+    let local = url.scheme() == "http" && url.host_str().is_some_and(is_loopback);
+    ensure!(url.scheme() == "https" || local, "`{text}` must use https");
+    Ok(url)
+}
+
+pub fn is_loopback(host: &str) -> bool {
+    match Host::parse(host) {
+        Ok(Host::Domain(name)) => name == "localhost",
+        Ok(Host::Ipv4(address)) => address.is_loopback(),
+        Ok(Host::Ipv6(address)) => address.is_loopback(),
+        Err(_) => false,
+    }
+}

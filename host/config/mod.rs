@@ -1,0 +1,265 @@
+//! The operator's word: the config file and the flags, checked and resolved into one [`Config`].
+
+pub mod edit;
+pub mod file;
+mod grants;
+mod home;
+pub mod hosts;
+pub mod http;
+mod parse;
+pub mod values;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::file::{Ask, Lifetime};
+use self::file::{LimitsTable, PluginTable};
+use self::grants::Guarded;
+pub use self::grants::{DATA_FOLDER, DirGrant, Grants, SCRIPT_FOLDER, SecretGrant, SecretPlace};
+pub use self::home::Home;
+use self::http::HttpSettings;
+use self::values::Confidential;
+use crate::support::digest::Digest;
+use crate::support::files::read_if_present;
+
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+
+/// What the command line chose. It holds for the life of the process, while the config may change.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub home: Home,
+    /// Absolute.
+    pub config: Option<PathBuf>,
+    /// Absolute. Served instead of the home plugin folder.
+    pub plugins: Vec<PathBuf>,
+    pub demo: bool,
+    /// Replace the values under `[limits]`.
+    pub limits: LimitsTable,
+}
+
+impl Options {
+    pub fn config_path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(&self.home.config)
+    }
+
+    /// Where the config's relative paths start.
+    pub fn config_folder(&self) -> &Path {
+        self.config_path().parent().unwrap_or(Path::new("/"))
+    }
+
+    /// The config's text. Only a config that was asked for by name has to exist.
+    pub fn read_config(&self) -> Result<String, ConfigError> {
+        let fail =
+            |mistake| ConfigError { path: self.config_path().to_owned(), mistakes: vec![mistake] };
+        match read_if_present(self.config_path()) {
+            Ok(None) if self.config.is_some() => Err(fail("there is no such file".into())),
+            Ok(text) => Ok(text.unwrap_or_default()),
+            Err(error) => {
+                Err(fail(format!("{}; it must be readable UTF-8 text", error.root_cause())))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    pub fuel: u64,
+    pub memory: u64,
+    pub timeout: Duration,
+    pub output: u64,
+    pub disk: u64,
+    pub concurrency: u64,
+}
+
+impl Limits {
+    const DEFAULT: Self = Self {
+        fuel: 50_000_000_000,
+        memory: 256 * MIB,
+        timeout: Duration::from_secs(30),
+        output: 8 * MIB,
+        disk: GIB,
+        concurrency: 16,
+    };
+
+    /// The limits under which a plugin describes itself. A tight limit on calls is no reason for
+    /// it not to load.
+    pub fn for_loading(self) -> Self {
+        let Self { fuel, output, .. } = Self::DEFAULT;
+        let timeout = self.timeout.max(Duration::from_secs(5));
+        Self { fuel: self.fuel.max(fuel / 10), output: self.output.max(output), timeout, ..self }
+    }
+
+    fn with(self, table: &LimitsTable) -> Self {
+        Self {
+            fuel: table.fuel.map_or(self.fuel, |count| count.0),
+            memory: table.memory.map_or(self.memory, |size| size.0),
+            timeout: table.timeout.map_or(self.timeout, |span| span.0),
+            output: table.output.map_or(self.output, |size| size.0),
+            disk: table.disk.map_or(self.disk, |size| size.0),
+            concurrency: table.concurrency.map_or(self.concurrency, |count| count.0),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HostLimits {
+    pub memory: u64,
+    pub compile_timeout: Duration,
+    pub compile_memory: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct AuditSettings {
+    pub enabled: bool,
+    pub arguments: bool,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PluginSettings {
+    pub enabled: bool,
+    pub path: Option<PathBuf>,
+    pub instance: Option<Lifetime>,
+    pub tools: Option<Vec<String>>,
+    pub limits: Limits,
+    pub grants: Grants,
+    pub digest: Option<Digest>,
+    pub source: Option<String>,
+}
+
+impl PluginSettings {
+    fn new(mut table: PluginTable, limits: Limits, base: &Path) -> anyhow::Result<Self> {
+        Ok(Self {
+            enabled: table.enabled.unwrap_or(true),
+            path: table.path.as_ref().map(|path| path.path(base)),
+            instance: table.instance,
+            tools: table.tools.take(),
+            limits: limits.with(&table.limits),
+            digest: table.digest,
+            source: table.source.take(),
+            grants: Grants::new(table, base)?,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub host: HostLimits,
+    pub audit: AuditSettings,
+    pub http: HttpSettings,
+    pub plugins: BTreeMap<String, Arc<PluginSettings>>,
+    /// For a plugin that no table applies to.
+    pub ungranted: Arc<PluginSettings>,
+}
+
+impl Config {
+    pub fn load(options: &Options) -> Result<Self, ConfigError> {
+        Self::parse(&options.read_config()?, options)
+    }
+
+    pub fn parse(text: &str, options: &Options) -> Result<Self, ConfigError> {
+        let (config, mistakes) = Self::parse_leniently(text, options);
+        if mistakes.is_empty() {
+            return Ok(config);
+        }
+        Err(ConfigError { path: options.config_path().to_owned(), mistakes })
+    }
+
+    /// The config without its faulty parts, and what was wrong with those. A faulty plugin table
+    /// leaves its plugin with no grants.
+    pub fn parse_leniently(text: &str, options: &Options) -> (Self, Vec<String>) {
+        let base = options.config_folder();
+        let (file, mut mistakes) = parse::parse(text);
+        let limits = Limits::DEFAULT.with(&file.limits).with(&options.limits);
+        let ungranted = PluginSettings::new(PluginTable::default(), limits, base);
+        let mut config = Self {
+            host: HostLimits {
+                memory: file.host.memory.map_or(4 * GIB, |size| size.0),
+                compile_timeout: file
+                    .host
+                    .compile_timeout
+                    .map_or(Duration::from_secs(120), |span| span.0),
+                compile_memory: file.host.compile_memory.map_or(4 * GIB, |size| size.0),
+            },
+            audit: AuditSettings {
+                enabled: file.audit.enabled.unwrap_or(true),
+                arguments: file.audit.arguments.unwrap_or(false),
+                size: file.audit.size.map_or(64 * MIB, |size| size.0),
+            },
+            http: HttpSettings::new(file.http, base).unwrap_or_else(|error| {
+                mistakes.push(format!("[http] {error:#}"));
+                HttpSettings::default()
+            }),
+            plugins: BTreeMap::new(),
+            ungranted: Arc::new(ungranted.expect("an empty table has no mistake")),
+        };
+        for (name, table) in file.plugins {
+            match PluginSettings::new(table, limits, base) {
+                Ok(settings) => drop(config.plugins.insert(name, Arc::new(settings))),
+                Err(error) => mistakes.push(format!("[plugins.{name}] {error:#}")),
+            }
+        }
+        if config.plugins.values().any(|settings| !settings.grants.dirs.is_empty()) {
+            let guarded = config.guarded(options);
+            config.plugins.retain(|name, settings| {
+                let refusals =
+                    settings.grants.dirs.iter().filter_map(|dir| dir.check_against(&guarded).err());
+                let before = mistakes.len();
+                mistakes.extend(refusals.map(|refusal| format!("[plugins.{name}] {refusal}")));
+                mistakes.len() == before
+            });
+        }
+        (config, mistakes)
+    }
+
+    fn guarded(&self, options: &Options) -> Vec<Guarded> {
+        let home = &options.home;
+        let binary = std::env::current_exe().ok();
+        let mut paths: Vec<(&str, &Path, bool)> = vec![
+            ("the config", options.config_path(), true),
+            ("the config", &home.config, true),
+            ("the data folder", &home.data, true),
+            ("the plugin folder", &home.plugins, false),
+            ("the cache", &home.cache, false),
+        ];
+        paths.extend(binary.as_deref().map(|path| ("the toolcell binary", path, false)));
+        let named = self.plugins.values().filter_map(|settings| settings.path.as_ref());
+        paths.extend(
+            options.plugins.iter().chain(named).map(|path| ("served plugins", &**path, false)),
+        );
+
+        let secrets = self.plugins.values().flat_map(|settings| &settings.grants.secrets);
+        let tokens = self.http.tokens.iter().map(|token| &token.value);
+        for value in secrets.map(|secret| &secret.value).chain(tokens).chain(&self.http.state_keys)
+        {
+            if let Confidential::File(path, _) = value {
+                paths.push(("the file of a secret", path, true));
+            }
+        }
+        paths
+            .into_iter()
+            .flat_map(|(what, path, confidential)| Guarded::both(what, path, confidential))
+            .collect()
+    }
+}
+
+/// Everything that is wrong with a config.
+#[derive(Debug, PartialEq)]
+pub struct ConfigError {
+    pub path: PathBuf,
+    pub mistakes: Vec<String>,
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let lines =
+            self.mistakes.iter().map(|mistake| format!("{}: {mistake}", self.path.display()));
+        f.write_str(&lines.collect::<Vec<_>>().join("\n"))
+    }
+}
+
+impl std::error::Error for ConfigError {}

@@ -1,0 +1,34 @@
+//! Small pieces that every layer uses.
+
+pub mod digest;
+pub mod files;
+pub mod json;
+pub mod text;
+pub mod turn;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks without poisoning: a panic in one call must not fail every later one.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Bytes from the operating system's generator.
+pub fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), &mut bytes)
+        .expect("the system's random generator works");
+    bytes
+}
+
+#[expect(deprecated, reason = "aws-lc, the other provider, would double the time of a first build")]
+pub fn cryptography() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
+/// An HTTP client for the host's own requests. Plugins go through `sandbox::network` instead.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // Fails only when a provider is already installed.
+    let _ = cryptography().install_default();
+    reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+}
