@@ -1,0 +1,8 @@
+//! Rust types for the `toolcell:plugin` WIT package. They are also the host's own model of results.
+
+pub use self::generated::exports::toolcell::plugin::{completions, prompts, resources, tools};
+pub use self::generated::toolcell::plugin::{host, types};
+
+mod generated {
+    wasmtime::component::bindgen!({ path: "wit", world: "plugin", exports: { default: async } });
+}

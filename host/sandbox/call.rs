@@ -1,0 +1,96 @@
+//! What one call shares between its caller and the cell that runs it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::bindings::host::{Level, Listing};
+use crate::config::Limits;
+use crate::support::lock;
+use crate::support::text::excerpt;
+
+/// Enough to show what a plugin is after, without letting it fill a log.
+const MOST_DENIALS: usize = 16;
+
+/// MCP's names for each [`Level`].
+pub const LEVEL_NAMES: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/// Something for the client to hear while the call runs.
+pub enum Event {
+    Progress { done: f64, total: Option<f64>, message: Option<String> },
+    Log { level: Level, logger: String, data: Box<RawValue> },
+}
+
+pub type Listener = Box<dyn Fn(Event) + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub fuel: u64,
+    pub memory_bytes: u64,
+    pub micros: u64,
+}
+
+/// Something that the plugin tried and was refused.
+pub struct Denial {
+    pub what: String,
+    /// The flags of `toolcell grant` that would allow it, if any would.
+    pub remedy: Option<String>,
+}
+
+/// What a call has left behind besides its result.
+#[derive(Default)]
+pub struct Traces {
+    /// Absent if no instance ran.
+    pub usage: Option<Usage>,
+    pub denials: Vec<String>,
+    pub changed_lists: Vec<Listing>,
+    pub updated_resources: Vec<String>,
+}
+
+pub struct Call {
+    pub limits: Limits,
+    listener: Option<Listener>,
+    cancelled: AtomicBool,
+    traces: Mutex<Traces>,
+}
+
+impl Call {
+    pub fn new(limits: Limits, listener: Option<Listener>) -> Self {
+        Self { limits, listener, cancelled: AtomicBool::new(false), traces: Mutex::default() }
+    }
+
+    pub fn traces(&self) -> MutexGuard<'_, Traces> {
+        lock(&self.traces)
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn emit(&self, event: Event) {
+        if let Some(listener) = self.listener.as_ref().filter(|_| !self.is_cancelled()) {
+            listener(event);
+        }
+    }
+
+    /// Only the log gets the remedy: a model with a shell would run a command found in a result.
+    pub fn deny(&self, plugin: &str, Denial { what, remedy }: Denial) {
+        let what = excerpt(&what, 300).into_owned();
+        let denials = &mut self.traces().denials;
+        if denials.len() == MOST_DENIALS || denials.contains(&what) {
+            return;
+        }
+        let name = crate::support::text::shell_word(plugin);
+        let remedy = remedy.map(|flags| format!("; to allow it: toolcell grant {name} {flags}"));
+        tracing::warn!("{plugin}: denied {what}{}", remedy.unwrap_or_default());
+        denials.push(what);
+    }
+}

@@ -1,0 +1,254 @@
+//! A cell: one instance's store, with the limits of the call that is running in it.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use bytes::Bytes;
+use wasmtime::component::ResourceTable;
+use wasmtime::{Engine, PoolConcurrencyLimitError, Store, Trap, WasmBacktrace};
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
+
+use super::access::Access;
+use super::call::{Call, Usage};
+use super::failure::{Failure, FailureKind};
+use super::folders::{self, Disk};
+use super::memory::Limiter;
+use super::messages::Said;
+use super::network::Outbound;
+use super::output::{Channel, Output, Sink};
+use super::turns::{FUEL_PER_TURN, YieldAfterHostCalls};
+use crate::support::lock;
+use crate::support::text::excerpt;
+
+/// Open files, streams, requests and the like that the host holds for one instance.
+const MOST_HOST_RESOURCES: usize = 1024;
+/// A module's files are not counted apart from its other resources, so it gets fewer.
+const MOST_MODULE_RESOURCES: usize = 256;
+/// Handles in an instance's own tables.
+const MOST_GUEST_HANDLES: usize = 10_000;
+const MOST_RANDOM_BYTES: u64 = 1 << 20;
+/// What one host call may copy out of a guest, unless a result may be larger.
+const LEAST_COPY_BYTES: u64 = 32 << 20;
+const MOST_CRASH_CHARS: usize = 4000;
+
+/// How a command is started. Its stdout is then kept as its result, not logged.
+pub struct Invocation {
+    pub arguments: Vec<String>,
+    pub stdin: Bytes,
+    pub preview1: bool,
+}
+
+/// The host's side of an instance.
+pub struct State {
+    pub(super) access: Arc<Access>,
+    pub(super) call: Arc<Call>,
+    /// Most calls use none of WASI, so these are made when first asked for.
+    wasi: Option<Box<WasiCtx>>,
+    output: Option<Arc<Mutex<Output>>>,
+    pub(super) outbound: Option<Box<Outbound>>,
+    preview1: Option<Box<WasiP1Ctx>>,
+    pub(super) table: ResourceTable,
+    limiter: Limiter,
+    pub(super) disk: Disk,
+    pub(super) said: Said,
+    pub(super) turn_began: Instant,
+}
+
+impl State {
+    pub(super) fn output(&mut self) -> &Arc<Mutex<Output>> {
+        self.output
+            .get_or_insert_with(|| Arc::new(Mutex::new(Output::new(&self.access.plugin, None))))
+    }
+
+    pub(super) fn preview1(&mut self) -> &mut WasiP1Ctx {
+        self.preview1.as_mut().expect("a module only runs as a command")
+    }
+
+    /// What a command has written: its stdout, and the end of its stderr.
+    pub fn take_output(&mut self) -> (Vec<u8>, String) {
+        let mut output = lock(self.output());
+        (output.take_result(), output.stderr())
+    }
+
+    /// WASI with the plugin's variables, and no folder, socket or input.
+    fn wasi_builder(&mut self) -> WasiCtxBuilder {
+        let mut builder = WasiCtxBuilder::new();
+        builder
+            .stdout(Sink(self.output().clone(), Channel::Stdout))
+            .stderr(Sink(self.output().clone(), Channel::Stderr))
+            .arg(&self.access.plugin)
+            .envs(&self.access.environment)
+            .max_random_size(MOST_RANDOM_BYTES)
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false);
+        builder
+    }
+
+    fn prepare_wasi(&mut self, invocation: Option<Invocation>) -> Result<(), Failure> {
+        if invocation.is_some() {
+            let output = Output::new(&self.access.plugin, Some(self.call.limits.output));
+            self.output = Some(Arc::new(Mutex::new(output)));
+        }
+        let preview1 = invocation.as_ref().is_some_and(|invocation| invocation.preview1);
+        let mut builder = self.wasi_builder();
+        // In preview 1 this setting would make sleeping block the thread too.
+        builder.allow_blocking_current_thread(!preview1 && self.access.only_own_files);
+        folders::mount(&self.access, &mut builder)?;
+        if let Some(Invocation { arguments, stdin, .. }) = invocation {
+            builder.args(&arguments).stdin(MemoryInputPipe::new(stdin));
+        }
+        if preview1 {
+            let mut context = builder.build_p1();
+            context.ctx().table.set_max_capacity(MOST_MODULE_RESOURCES);
+            self.preview1 = Some(Box::new(context));
+        } else {
+            self.wasi = Some(Box::new(builder.build()));
+        }
+        Ok(())
+    }
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        if self.wasi.is_none() {
+            self.wasi = Some(Box::new(self.wasi_builder().build()));
+        }
+        WasiCtxView { ctx: self.wasi.as_mut().expect("it was just made"), table: &mut self.table }
+    }
+}
+
+pub struct Cell {
+    pub store: Store<State>,
+    began: Instant,
+}
+
+impl Cell {
+    pub fn new(
+        engine: &Engine,
+        access: &Arc<Access>,
+        call: &Arc<Call>,
+        invocation: Option<Invocation>,
+    ) -> Result<Self, Failure> {
+        let began = Instant::now();
+        let mut state = State {
+            access: access.clone(),
+            call: call.clone(),
+            wasi: None,
+            output: None,
+            outbound: None,
+            preview1: None,
+            table: ResourceTable::new(),
+            limiter: Limiter::new(call.limits.memory, access.memory.clone()),
+            disk: Disk::default(),
+            said: Said::default(),
+            turn_began: began,
+        };
+        state.table.set_max_capacity(MOST_HOST_RESOURCES);
+        if invocation.is_some() || !access.mounts.is_empty() {
+            state.prepare_wasi(invocation)?;
+        }
+        let mut store = Store::new(engine, state);
+        store.limiter(|state| &mut state.limiter);
+        store.call_hook_async(YieldAfterHostCalls);
+        store.set_max_component_handles(MOST_GUEST_HANDLES);
+        store.fuel_async_yield_interval(Some(FUEL_PER_TURN)).expect("the engine counts fuel");
+        Ok(Self { store, began })
+    }
+
+    /// Gives the cell the limits of `call`, and returns the deadline that the work must be run
+    /// under. `copy_factor` is how much larger than its bytes a result is in the host's memory.
+    pub fn begin(&mut self, call: &Arc<Call>, copy_factor: u64) -> Instant {
+        let limits = call.limits;
+        self.began = Instant::now();
+        let state = self.store.data_mut();
+        state.call = call.clone();
+        state.limiter.limit = limits.memory;
+        state.said = Said::default();
+        state.turn_began = self.began;
+        state.disk.begin(limits.disk);
+        if let Some(outbound) = &mut state.outbound {
+            outbound.begin(call);
+        }
+        let copy = limits.output.saturating_mul(copy_factor).max(LEAST_COPY_BYTES);
+        self.store.set_hostcall_fuel(usize::try_from(copy).unwrap_or(usize::MAX));
+        self.store.set_fuel(limits.fuel).expect("the engine counts fuel");
+        self.began + limits.timeout
+    }
+
+    /// Records what the call used, and explains why it failed, if it did. `None` is a call that ran
+    /// past its deadline. After a failure the instance must not be entered again.
+    pub fn end<T>(&mut self, ran: Option<wasmtime::Result<T>>) -> Result<T, Failure> {
+        let fuel_left = self.store.get_fuel().expect("the engine counts fuel");
+        let state = self.store.data_mut();
+        let limits = state.call.limits;
+        state.call.traces().usage = Some(Usage {
+            fuel: limits.fuel.saturating_sub(fuel_left),
+            memory_bytes: state.limiter.used,
+            micros: self.began.elapsed().as_micros() as u64,
+        });
+        let ended = match ran {
+            Some(ran) => ran.map_err(|error| explain(&error, state)),
+            None => Err(Failure::limit(
+                FailureKind::Timeout,
+                humantime::format_duration(limits.timeout),
+            )),
+        };
+        if let Some(outbound) = &mut state.outbound {
+            outbound.end();
+        }
+        if let Some(output) = &state.output {
+            lock(output).end_call();
+        }
+        ended
+    }
+
+    /// Lets go of the last call, whose listener would otherwise live as long as a kept instance.
+    pub fn rest(&mut self) {
+        let idle = Arc::new(Call::new(self.store.data().call.limits, None));
+        self.store.data_mut().call = idle;
+    }
+}
+
+fn explain(error: &wasmtime::Error, state: &mut State) -> Failure {
+    let limits = state.call.limits;
+    if let Some(failure) = error.downcast_ref::<Failure>() {
+        return failure.clone();
+    }
+    if error.downcast_ref::<Trap>() == Some(&Trap::OutOfFuel) {
+        return Failure::limit(FailureKind::Fuel, limits.fuel);
+    }
+    if error.is::<PoolConcurrencyLimitError>() {
+        return Failure::new(
+            FailureKind::Busy,
+            "The host is running all the calls that it can. Try again shortly.",
+        );
+    }
+    let cause = error.root_cause().to_string();
+    // Wasmtime keeps the type of this error private.
+    if cause.starts_with("too much data is being copied") {
+        return Failure::output(limits.output);
+    }
+    let mut message =
+        format!("The plugin crashed: {}", excerpt(cause.trim_start_matches("wasm trap: "), 500));
+    let stderr = lock(state.output()).stderr();
+    let said: Vec<&str> = stderr
+        .lines()
+        .filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"))
+        .collect();
+    let said = said.join("\n");
+    if !said.is_empty() {
+        let start = said.ceil_char_boundary(said.len().saturating_sub(MOST_CRASH_CHARS));
+        message += &format!("\n{}{}", if start > 0 { "…" } else { "" }, &said[start..]);
+    }
+    if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
+        tracing::debug!(
+            "{}: {}",
+            state.access.plugin,
+            excerpt(&backtrace.to_string(), MOST_CRASH_CHARS)
+        );
+    }
+    Failure::new(FailureKind::Trap, message)
+}

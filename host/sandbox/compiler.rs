@@ -1,0 +1,113 @@
+//! Compiles in a child process. Cranelift's time and memory have no bound on a hostile file, and
+//! only a process can be stopped.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use tempfile::NamedTempFile;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio::sync::Semaphore;
+use wasmtime::Engine;
+
+use super::engine;
+use crate::config::HostLimits;
+use crate::support::files::temporary_in;
+use crate::support::text::{excerpt, size};
+
+/// The hidden command that runs [`child`].
+pub const COMMAND: &str = "compile-worker";
+/// A file this large takes a second or more, which is worth a word.
+const SLOW_BYTES: usize = 1 << 20;
+/// Several at once, so that one slow file does not hold up the others.
+static COMPILERS: Semaphore = Semaphore::const_new(4);
+
+pub(super) async fn compile(
+    label: &str,
+    read: impl FnOnce() -> Result<Bytes>,
+    folder: &Path,
+    limits: HostLimits,
+) -> Result<NamedTempFile> {
+    let _turn = COMPILERS.acquire().await?;
+    let wasm = read()?;
+    if wasm.len() >= SLOW_BYTES {
+        tracing::info!("compiling {label} ({}); this happens once", size(wasm.len() as u64));
+    }
+    let compiled = temporary_in(folder)?;
+    let mut child = Command::new(this_program()?)
+        .args([COMMAND, &wasm.len().to_string(), &limits.compile_memory.to_string()])
+        .env("RUST_BACKTRACE", "0")
+        .stdin(Stdio::piped())
+        .stdout(compiled.reopen()?)
+        .stderr(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .context("cannot start the compiler")?;
+    // Open until the end: the child takes its closing as the sign that this process is gone.
+    let mut input = child.stdin.take().expect("stdin is piped");
+    let run = async {
+        // If this fails the child has died, and its status says why.
+        let _ = input.write_all(&wasm).await;
+        child.wait_with_output().await
+    };
+    let Ok(output) = tokio::time::timeout(limits.compile_timeout, run).await else {
+        bail!(
+            "compiling it took over {}; if you trust the file, raise `compile_timeout` under [host]",
+            humantime::format_duration(limits.compile_timeout)
+        );
+    };
+    let output = output?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    let said = excerpt(said.trim(), 500);
+    match output.status.code() {
+        Some(0) => Ok(compiled),
+        Some(1) => bail!("it is not valid WebAssembly ({said}); build or copy it again"),
+        _ => bail!(
+            "the compiler gave up on it, which happens past {} of memory ({}: {said}); if you trust \
+             the file, raise `compile_memory` under [host]",
+            size(limits.compile_memory),
+            output.status,
+        ),
+    }
+}
+
+fn this_program() -> Result<PathBuf> {
+    // This link still leads to the running version after an upgrade has replaced the file.
+    if cfg!(target_os = "linux") {
+        return Ok("/proc/self/exe".into());
+    }
+    Ok(std::env::current_exe()?)
+}
+
+/// Reads `length` bytes of WebAssembly from stdin and writes their machine code to stdout.
+pub fn child(length: usize, memory: u64) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        for (resource, most) in [(Resource::Data, memory), (Resource::Core, 0)] {
+            let most = Some(getrlimit(resource).maximum.map_or(most, |hard| hard.min(most)));
+            setrlimit(resource, Rlimit { current: most, maximum: most })?;
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = memory;
+
+    let mut wasm = vec![0; length];
+    std::io::stdin().read_exact(&mut wasm)?;
+    std::thread::spawn(|| {
+        let _ = std::io::stdin().read(&mut [0]);
+        std::process::exit(2);
+    });
+    let engine = Engine::new(&engine::config())?;
+    let compiled = if wasmparser::Parser::is_component(&wasm) {
+        engine.precompile_component(&wasm)?
+    } else {
+        engine.precompile_module(&wasm)?
+    };
+    let mut output = std::io::stdout().lock();
+    output.write_all(&compiled)?;
+    Ok(output.flush()?)
+}

@@ -1,0 +1,224 @@
+//! Wasmtime's engines, and the imports that each offers.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow};
+use wasmtime::component::{self, Component};
+use wasmtime::{Config, Enabled, Engine, Module, PoolingAllocationConfig};
+
+use super::cell::State;
+use super::memory::MOST_TABLE_ELEMENTS;
+use super::{environment, folders, messages, network};
+
+/// Fresh instances at once, over all plugins. Each slot reserves address space, not memory.
+const POOL_SLOTS: u32 = 512;
+/// A plugin that needs more than these gets its instances outside the pool, so that none can
+/// empty it.
+const POOLED_MEMORIES: u32 = 1;
+const POOLED_TABLES: u32 = 4;
+/// How much of a used memory is restored in place. The rest goes back to the system.
+const KEEP_RESIDENT: usize = 2 << 20;
+/// Interpreters recurse deeply. Host calls get what is left of `FIBER_STACK`.
+const WASM_STACK: usize = 3 << 19;
+const FIBER_STACK: usize = 2 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Allocation {
+    Pooled,
+    OnDemand,
+}
+
+/// Every setting that compiled code depends on.
+pub fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(FIBER_STACK)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(12))
+        .generate_address_map(false)
+        .native_unwind_info(cfg!(windows));
+    if address_space_is_limited() {
+        // Bounds checks stand in for the 4 GiB that each memory would reserve.
+        config
+            .memory_reservation(0)
+            .memory_guard_size(1 << 16)
+            .memory_reservation_for_growth(32 << 20);
+    }
+    config
+}
+
+fn address_space_is_limited() -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::process::getrlimit(rustix::process::Resource::As).current.is_some();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(POOL_SLOTS)
+        .total_core_instances(POOL_SLOTS * 64)
+        .total_stacks(POOL_SLOTS)
+        .total_memories(POOL_SLOTS * POOLED_MEMORIES)
+        .total_tables(POOL_SLOTS * POOLED_TABLES)
+        .total_gc_heaps(POOL_SLOTS)
+        .max_core_instances_per_component(64)
+        .max_memories_per_component(POOLED_MEMORIES)
+        .max_tables_per_component(POOLED_TABLES)
+        .table_elements(MOST_TABLE_ELEMENTS)
+        .max_unused_warm_slots(16)
+        .linear_memory_keep_resident(KEEP_RESIDENT)
+        .table_keep_resident(1 << 16)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}
+
+/// Each is made when first needed. Both run the same compiled code.
+#[derive(Default)]
+pub struct Engines {
+    pooled: OnceLock<Option<Linkers>>,
+    on_demand: OnceLock<Linkers>,
+}
+
+impl Engines {
+    fn get(&self, allocation: Allocation) -> &Linkers {
+        let pooled = || {
+            let engine = (!address_space_is_limited())
+                .then(|| Engine::new(config().allocation_strategy(pool())))?;
+            engine
+                .inspect_err(|error| tracing::debug!("no instance pool: {error:#}"))
+                .ok()
+                .map(Linkers::new)
+        };
+        let pooled =
+            (allocation == Allocation::Pooled).then(|| self.pooled.get_or_init(pooled).as_ref());
+        pooled.flatten().unwrap_or_else(|| {
+            let engine = || Engine::new(&config()).expect("Cranelift supports this machine");
+            self.on_demand.get_or_init(|| Linkers::new(engine()))
+        })
+    }
+
+    /// Differs wherever compiled code would.
+    pub fn fingerprint(&self, allocation: Allocation) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.get(allocation).engine.precompile_compatibility_hash().hash(&mut hasher);
+        hasher.finish()
+    }
+
+    /// Maps a file that `compiler` wrote. What does not fit the pool runs outside it.
+    pub fn load(&self, file: &Path, allocation: Allocation) -> Result<Compiled<'_>> {
+        self.get(allocation).load(file).or_else(|_| self.get(Allocation::OnDemand).load(file))
+    }
+}
+
+struct Linkers {
+    engine: Engine,
+    components: OnceLock<component::Linker<State>>,
+    modules: OnceLock<wasmtime::Linker<State>>,
+}
+
+impl Linkers {
+    fn new(engine: Engine) -> Self {
+        Self { engine, components: OnceLock::new(), modules: OnceLock::new() }
+    }
+
+    fn load(&self, file: &Path) -> Result<Compiled<'_>> {
+        // SAFETY: the file is our own compiler's output, from a private cache that checks its
+        // entries and never changes one in place. No plugin may write there.
+        let artifact = unsafe {
+            match Component::deserialize_file(&self.engine, file) {
+                Ok(component) => Artifact::Component(component),
+                Err(_) => Artifact::Module(Module::deserialize_file(&self.engine, file)?),
+            }
+        };
+        Ok(Compiled { linkers: self, artifact })
+    }
+
+    fn components(&self) -> &component::Linker<State> {
+        let build = || {
+            let mut linker = component::Linker::new(&self.engine);
+            // Sockets are linked too, because runtimes import them unused. Each use is refused.
+            wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+            linker.allow_shadowing(true);
+            folders::link(&mut linker)?;
+            network::link(&mut linker)?;
+            environment::link(&mut linker)?;
+            messages::link(&mut linker)?;
+            wasmtime::Result::<_>::Ok(linker)
+        };
+        self.components.get_or_init(|| build().expect("the host's imports do not clash"))
+    }
+
+    fn modules(&self) -> &wasmtime::Linker<State> {
+        self.modules.get_or_init(|| {
+            let mut linker = wasmtime::Linker::new(&self.engine);
+            let added = wasmtime_wasi::p1::add_to_linker_async(&mut linker, State::preview1);
+            added.expect("the host's imports do not clash");
+            linker
+        })
+    }
+}
+
+enum Artifact {
+    Component(Component),
+    Module(Module),
+}
+
+pub struct Compiled<'a> {
+    linkers: &'a Linkers,
+    artifact: Artifact,
+}
+
+impl Compiled<'_> {
+    pub fn link(self) -> Result<Linked> {
+        let linked = match &self.artifact {
+            Artifact::Component(component) => {
+                self.linkers.components().instantiate_pre(component).map(Linked::Component)
+            }
+            Artifact::Module(module) => {
+                self.linkers.modules().instantiate_pre(module).map(Linked::Module)
+            }
+        };
+        linked.map_err(|error| {
+            anyhow!(
+                "it imports something that toolcell does not provide ({error:#}); build it for WASI \
+                 0.2 or preview 1, or compose it with a component that exports that import"
+            )
+        })
+    }
+}
+
+/// Code with its imports resolved.
+#[derive(Clone)]
+pub enum Linked {
+    Component(component::InstancePre<State>),
+    Module(wasmtime::InstancePre<State>),
+}
+
+impl Linked {
+    pub fn engine(&self) -> &Engine {
+        match self {
+            Self::Component(pre) => pre.engine(),
+            Self::Module(pre) => pre.module().engine(),
+        }
+    }
+
+    /// The interfaces, or for a module the functions, that it imports.
+    pub fn imports(&self) -> Vec<String> {
+        match self {
+            Self::Component(pre) => {
+                let ty = pre.component().component_type();
+                ty.imports(pre.engine()).map(|(name, _)| name.to_owned()).collect()
+            }
+            Self::Module(pre) => pre
+                .module()
+                .imports()
+                .map(|import| format!("{}#{}", import.module(), import.name()))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! `wasi:config`: the plugin's `env`, for components that read their settings that way.
+
+use wasmtime::StoreContextMut;
+use wasmtime::component::{ComponentType, Linker, Lower};
+
+use super::cell::State;
+
+/// Drafts do not match one another by version, so each that guests use is linked by name.
+const INTERFACES: [&str; 3] = [
+    "wasi:config/store@0.2.0-rc.1",
+    "wasi:config/store@0.2.0-draft",
+    "wasi:config/runtime@0.2.0-draft",
+];
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+#[expect(dead_code, reason = "the interface has these errors, but reading a list cannot fail")]
+enum ConfigError {
+    #[component(name = "upstream")]
+    Upstream(String),
+    #[component(name = "io")]
+    Io(String),
+}
+
+pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    for name in INTERFACES {
+        let mut interface = linker.instance(name)?;
+        interface.func_wrap("get", |store: StoreContextMut<State>, (key,): (String,)| {
+            let found = store.data().access.environment.iter().find(|(name, _)| *name == key);
+            Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value.clone())),))
+        })?;
+        interface.func_wrap("get-all", |store: StoreContextMut<State>, (): ()| {
+            Ok((Ok::<_, ConfigError>(store.data().access.environment.clone()),))
+        })?;
+    }
+    Ok(())
+}

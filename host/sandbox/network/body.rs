@@ -1,0 +1,83 @@
+//! Bodies that end with their call, or when it has moved too many bytes.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use http_body::{Body, Frame, SizeHint};
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::Traffic;
+use crate::sandbox::Denial;
+use crate::support::text::size;
+
+/// What all the bodies of one call may move in one direction.
+pub struct Allowance {
+    limit: u64,
+    used: AtomicU64,
+    verb: &'static str,
+}
+
+impl Allowance {
+    pub fn new(limit: u64, verb: &'static str) -> Self {
+        Self { limit, used: 0.into(), verb }
+    }
+
+    fn spend(&self, bytes: u64) -> Result<(), Denial> {
+        if self.used.fetch_add(bytes, Ordering::Relaxed) + bytes <= self.limit {
+            return Ok(());
+        }
+        Err(Denial {
+            what: format!("{} more than {} in one call", self.verb, size(self.limit)),
+            remedy: None,
+        })
+    }
+}
+
+pub struct Limited {
+    body: WasiBody,
+    plugin: String,
+    traffic: Arc<Traffic>,
+    incoming: bool,
+}
+
+impl Limited {
+    pub(super) fn new(body: WasiBody, plugin: &str, traffic: Arc<Traffic>, incoming: bool) -> Self {
+        Self { body, plugin: plugin.to_owned(), traffic, incoming }
+    }
+}
+
+impl Body for Limited {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        if self.traffic.ended.is_cancelled() {
+            return Poll::Ready(Some(Err(Error::ConnectionTerminated)));
+        }
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(cx));
+        let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
+        let (allowance, too_large): (_, fn(_) -> _) = match self.incoming {
+            true => (&self.traffic.received, Error::HttpResponseBodySize),
+            false => (&self.traffic.sent, Error::HttpRequestBodySize),
+        };
+        if let Err(denial) = allowance.spend(data.map_or(0, Bytes::len) as u64) {
+            self.traffic.call.deny(&self.plugin, denial);
+            return Poll::Ready(Some(Err(too_large(Some(allowance.limit)))));
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

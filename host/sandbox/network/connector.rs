@@ -1,0 +1,167 @@
+//! Opens a plugin's connections: resolve once, judge each address, connect to one that passed.
+
+use std::error::Error as StdError;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+use std::{fmt, io};
+
+use futures::future::{BoxFuture, select_ok};
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use rustls::{ClientConfig, RootCertStore};
+use tokio::net::TcpStream;
+use url::Host;
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use super::address::{at_address, is_allowed};
+use crate::config::hosts::{Destination, HostPattern};
+use crate::sandbox::Denial;
+use crate::support::cryptography;
+use crate::support::text::shell_word;
+
+const IDLE_CONNECTIONS_PER_HOST: usize = 4;
+const IDLE_TIME: Duration = Duration::from_secs(15);
+/// How long one address has before the next is tried beside it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+const MOST_ADDRESSES: usize = 8;
+
+pub type Client = hyper_util::client::legacy::Client<HttpsConnector<Judge>, WasiBody>;
+
+static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
+    let builder = || {
+        let builder = ClientConfig::builder_with_provider(Arc::new(cryptography()));
+        builder.with_safe_default_protocol_versions().expect("ring supports the default versions")
+    };
+    let builder = builder().with_native_roots().unwrap_or_else(|error| {
+        tracing::warn!(
+            "https will fail: {error}; install the system's certificates or set SSL_CERT_FILE"
+        );
+        builder().with_root_certificates(RootCertStore::empty())
+    });
+    builder.with_no_client_auth()
+});
+
+pub fn client(hosts: Arc<[HostPattern]>) -> Client {
+    let https =
+        HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1();
+    hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIME)
+        .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
+        .build(https.wrap_connector(Judge(hosts)))
+}
+
+#[derive(Clone)]
+pub struct Judge(Arc<[HostPattern]>);
+
+impl tower_service::Service<http::Uri> for Judge {
+    type Response = TokioIo<TcpStream>;
+    type Error = Box<dyn StdError + Send + Sync>;
+    type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Self::Error>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: http::Uri) -> Self::Future {
+        let hosts = self.0.clone();
+        Box::pin(async move {
+            let to = Destination::of(&uri).ok_or("the host is malformed")?;
+            let mut addresses = resolve(&to).await?;
+            let first = *addresses.first().ok_or(Unresolved)?;
+            addresses.retain(|address| is_allowed(&hosts, &to, *address));
+            if addresses.is_empty() {
+                return Err(Refused { address: at_address(&to, first), to }.into());
+            }
+            let attempts =
+                addresses.into_iter().take(MOST_ADDRESSES).zip(0..).map(|(address, place)| {
+                    Box::pin(async move {
+                        if place > 0 {
+                            tokio::time::sleep(HEAD_START * place).await;
+                        }
+                        TcpStream::connect(SocketAddr::new(address, to.port)).await
+                    })
+                });
+            let (stream, _) = select_ok(attempts).await?;
+            stream.set_nodelay(true)?;
+            Ok(TokioIo::new(stream))
+        })
+    }
+}
+
+/// IPv4 first: it is the address that people know, and the one that local servers listen on.
+async fn resolve(to: &Destination) -> Result<Vec<IpAddr>, Unresolved> {
+    let mut addresses: Vec<IpAddr> = match &to.host {
+        Host::Ipv4(address) => vec![(*address).into()],
+        Host::Ipv6(address) => vec![(*address).into()],
+        Host::Domain(name) => {
+            let found =
+                tokio::net::lookup_host((name.as_str(), to.port)).await.map_err(|_| Unresolved)?;
+            found.map(|socket| socket.ip()).collect()
+        }
+    };
+    addresses.sort_by_key(IpAddr::is_ipv6);
+    Ok(addresses)
+}
+
+#[derive(Debug)]
+struct Unresolved;
+
+impl fmt::Display for Unresolved {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the name has no address")
+    }
+}
+
+impl StdError for Unresolved {}
+
+#[derive(Debug)]
+pub struct Refused {
+    to: Destination,
+    address: Destination,
+}
+
+impl Refused {
+    pub fn denial(&self) -> Denial {
+        let remedy = Some(format!("--host {}", shell_word(&self.address.to_string())));
+        Denial { what: self.to_string(), remedy }
+    }
+}
+
+/// Leaves the address out, or a plugin could map a private network through its denials.
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "a request to {}, which is at a private address that is not granted", self.to)
+    }
+}
+
+impl StdError for Refused {}
+
+/// The first error of type `T` among `error` and its causes.
+pub fn cause<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
+    error.downcast_ref().or_else(|| {
+        // `source` passes over the error that an `io::Error` wraps.
+        let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+        cause(wrapped.map(|error| error as &(dyn StdError + 'static)).or_else(|| error.source())?)
+    })
+}
+
+/// The guest gets a code and no text, since a text could quote a request with its secret.
+pub fn explain(error: &hyper_util::client::legacy::Error) -> Error {
+    match (cause::<rustls::Error>(error), cause::<io::Error>(error).map(io::Error::kind)) {
+        _ if cause::<Unresolved>(error).is_some() => {
+            Error::DnsError { rcode: None, info_code: None }
+        }
+        (Some(rustls::Error::InvalidCertificate(_)), _) => Error::TlsCertificateError,
+        (Some(_), _) => Error::TlsProtocolError,
+        (_, Some(io::ErrorKind::ConnectionRefused)) => Error::ConnectionRefused,
+        (_, Some(io::ErrorKind::TimedOut)) => Error::ConnectionTimeout,
+        _ if error.is_connect() => Error::DestinationUnavailable,
+        _ if cause::<hyper::Error>(error).is_some_and(hyper::Error::is_parse) => {
+            Error::HttpProtocolError
+        }
+        _ => Error::ConnectionTerminated,
+    }
+}

@@ -1,0 +1,245 @@
+//! Outgoing HTTP through `wasi:http`, the only way out to the network.
+
+mod address;
+mod body;
+mod connector;
+mod secrets;
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use http::{Method, Request, Response};
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::p2::bindings::http::types::{self, HostOutgoingRequest, OutgoingRequest};
+use wasmtime_wasi_http::{
+    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+use self::body::{Allowance, Limited};
+use self::connector::{Client, Refused};
+use self::secrets::Secrets;
+use super::call::{Call, Denial};
+use super::cell::State;
+use crate::config::Grants;
+use crate::config::hosts::{Destination, HostPattern};
+use crate::support::text::shell_word;
+
+const MOST_REQUESTS_PER_CALL: usize = 256;
+/// Further requests of the instance wait until one of these has its response's headers.
+const MOST_REQUESTS_AT_ONCE: usize = 16;
+const MOST_SENT_BYTES: u64 = 64 << 20;
+const MOST_RECEIVED_BYTES: u64 = 256 << 20;
+/// One set of header fields.
+const MOST_FIELD_BYTES: usize = 32 << 10;
+const MOST_METHOD_BYTES: usize = 32;
+const BODY_CHUNK_BYTES: usize = 64 << 10;
+
+/// One plugin's hosts and secrets, and the connections that its calls share.
+pub struct Network {
+    plugin: String,
+    hosts: Arc<[HostPattern]>,
+    secrets: Option<Arc<Secrets>>,
+    client: OnceLock<Client>,
+}
+
+impl Network {
+    pub fn new(plugin: &str, grants: &Grants) -> anyhow::Result<Self> {
+        Ok(Self {
+            plugin: plugin.to_owned(),
+            hosts: grants.all_hosts().cloned().collect(),
+            secrets: Secrets::read(&grants.secrets)?.map(Arc::new),
+            client: OnceLock::new(),
+        })
+    }
+
+    /// The variables that stand for secrets.
+    pub fn placeholders(&self) -> impl Iterator<Item = (String, String)> {
+        self.secrets.iter().flat_map(|secrets| secrets.placeholders())
+    }
+}
+
+/// One instance's side of the network.
+pub struct Outbound {
+    context: WasiHttpCtx,
+    hooks: Hooks,
+}
+
+struct Hooks {
+    network: Arc<Network>,
+    at_once: Arc<Semaphore>,
+    current: Option<Arc<Traffic>>,
+    requests: usize,
+}
+
+/// What the requests of one call share.
+struct Traffic {
+    call: Arc<Call>,
+    ended: CancellationToken,
+    sent: Allowance,
+    received: Allowance,
+}
+
+impl Outbound {
+    fn new(network: Arc<Network>, call: &Arc<Call>) -> Self {
+        let mut context = WasiHttpCtx::new();
+        context.set_field_size_limit(MOST_FIELD_BYTES);
+        let at_once = Arc::new(Semaphore::new(MOST_REQUESTS_AT_ONCE));
+        let mut outbound =
+            Self { context, hooks: Hooks { network, at_once, current: None, requests: 0 } };
+        outbound.begin(call);
+        outbound
+    }
+
+    pub fn begin(&mut self, call: &Arc<Call>) {
+        self.hooks.requests = 0;
+        self.hooks.current = Some(Arc::new(Traffic {
+            call: call.clone(),
+            ended: CancellationToken::new(),
+            sent: Allowance::new(MOST_SENT_BYTES, "sending"),
+            received: Allowance::new(MOST_RECEIVED_BYTES, "receiving"),
+        }));
+    }
+
+    /// Stops the call's requests, which in a kept instance could otherwise go on.
+    pub fn end(&mut self) {
+        if let Some(traffic) = self.hooks.current.take() {
+            traffic.ended.cancel();
+        }
+    }
+}
+
+impl WasiHttpView for State {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let new = || Box::new(Outbound::new(self.access.network.clone(), &self.call));
+        let Outbound { context, hooks } = &mut **self.outbound.get_or_insert_with(new);
+        WasiHttpCtxView { hooks, table: &mut self.table, ctx: context }
+    }
+}
+
+type Background = Box<dyn Future<Output = Result<(), Error>> + Send>;
+
+impl WasiHttpHooks for Hooks {
+    /// The client derives it from the address that was judged. Guests cannot set it.
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_CHUNK_BYTES
+    }
+
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Background,
+    ) -> Box<dyn Future<Output = Result<(Response<WasiBody>, Background), Error>> + Send> {
+        let (network, at_once) = (self.network.clone(), self.at_once.clone());
+        let traffic = self.current.clone().expect("guests only run during a call");
+        self.requests += 1;
+        let judged = network.judge(&request, self.requests).map_err(|denial| {
+            traffic.call.deny(&network.plugin, denial);
+            Error::HttpRequestDenied
+        });
+        Box::new(async move {
+            let send = async {
+                let destination = judged?;
+                let _turn = at_once.acquire().await;
+                network.send(request, destination, options.unwrap_or_default(), &traffic).await
+            };
+            let response = traffic.ended.run_until_cancelled(send).await;
+            Ok((
+                response.ok_or(Error::ConnectionTerminated)??,
+                Box::new(async { Ok(()) }) as Background,
+            ))
+        })
+    }
+}
+
+impl Network {
+    fn judge(&self, request: &Request<WasiBody>, count: usize) -> Result<Destination, Denial> {
+        let refuse = |what: String| Denial { what, remedy: None };
+        let Some(to) = Destination::of(request.uri()) else {
+            return Err(refuse("a request whose host is malformed or has a user name".into()));
+        };
+        if !self.hosts.iter().any(|pattern| pattern.matches(&to)) {
+            let remedy = Some(format!("--host {}", shell_word(&to.to_string())));
+            return Err(Denial {
+                what: format!("a request to {to}, which is not a granted host"),
+                remedy,
+            });
+        }
+        // One makes a tunnel, and the other exists to echo headers.
+        if [Method::CONNECT, Method::TRACE].contains(request.method()) {
+            return Err(refuse(format!("a {} request to {to}", request.method())));
+        }
+        if count > MOST_REQUESTS_PER_CALL {
+            return Err(refuse(format!("more than {MOST_REQUESTS_PER_CALL} requests in one call")));
+        }
+        Ok(to)
+    }
+
+    async fn send(
+        &self,
+        request: Request<WasiBody>,
+        to: Destination,
+        options: RequestOptions,
+        traffic: &Arc<Traffic>,
+    ) -> Result<Response<WasiBody>, Error> {
+        let (mut head, body) = request.into_parts();
+        let mut target = head.uri.path_and_query().map_or("/", |target| target.as_str()).to_owned();
+        let secrets = self.secrets.as_ref();
+        let guarded =
+            secrets.is_some_and(|secrets| secrets.insert(&to, &mut head.headers, &mut target));
+        // Built from what was judged, so that no second parser can read the guest's text otherwise.
+        let scheme = if to.tls { "https" } else { "http" };
+        let uri = format!("{scheme}://{}:{}{target}", to.host, to.port);
+        head.uri = uri.parse().map_err(|_| Error::HttpRequestUriInvalid)?;
+
+        let limited = |body, incoming| {
+            Limited::new(body, &self.plugin, traffic.clone(), incoming).boxed_unsync()
+        };
+        let client = self.client.get_or_init(|| connector::client(self.hosts.clone()));
+        let wait = options.first_byte_timeout.map_or(Duration::MAX, |first_byte| {
+            first_byte.saturating_add(options.connect_timeout.unwrap_or_default())
+        });
+        let sent = tokio::time::timeout(
+            wait,
+            client.request(Request::from_parts(head, limited(body, false))),
+        );
+        let response = sent.await.map_err(|_| Error::ConnectionReadTimeout)?.map_err(|error| {
+            match connector::cause::<Refused>(&error) {
+                Some(refused) => {
+                    traffic.call.deny(&self.plugin, refused.denial());
+                    Error::HttpRequestDenied
+                }
+                None => connector::explain(&error),
+            }
+        })?;
+        let response = response.map(|body| limited(body.map_err(Error::from).boxed_unsync(), true));
+        match secrets {
+            Some(secrets) => secrets.scrub(response, guarded),
+            None => Ok(response),
+        }
+    }
+}
+
+pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+    // The host keeps each request's method, and wasmtime-wasi-http takes one of any length.
+    let set_method =
+        |mut store: StoreContextMut<State>,
+         (request, method): (Resource<OutgoingRequest>, types::Method)| {
+            if matches!(&method, types::Method::Other(name) if name.len() > MOST_METHOD_BYTES) {
+                return Ok((Err(()),));
+            }
+            Ok((store.data_mut().http().set_method(request, method)?,))
+        };
+    linker
+        .instance("wasi:http/types@0.2.12")?
+        .func_wrap("[method]outgoing-request.set-method", set_method)
+}

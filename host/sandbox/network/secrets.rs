@@ -1,0 +1,257 @@
+//! Secrets that a plugin can use and never read: it holds a placeholder, the host swaps the value in
+//! on the way out, and swaps it back if a response repeats it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context as TaskContext, Poll, ready};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_LENGTH, Entry, RANGE};
+use http::{HeaderMap, HeaderValue, Response};
+use http_body::{Body, Frame};
+use http_body_util::BodyExt;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use wasmtime_wasi_http::{Error, WasiBody};
+
+use crate::config::hosts::Destination;
+use crate::config::{SecretGrant, SecretPlace};
+use crate::support::digest::Digest;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+struct Secret {
+    grant: SecretGrant,
+    value: String,
+    placeholder: String,
+}
+
+pub struct Secrets {
+    secrets: Vec<Secret>,
+    /// Finds each spelling of each value; `owners` says whose.
+    echoes: AhoCorasick,
+    owners: Vec<usize>,
+}
+
+impl Secrets {
+    pub fn read(grants: &[SecretGrant]) -> Result<Option<Self>> {
+        let read = grants.iter().map(|grant| {
+            let value = grant
+                .value
+                .read()
+                .with_context(|| format!("its secret {} has no value", grant.name))?;
+            Ok((grant.clone(), value))
+        });
+        (!grants.is_empty()).then(|| Self::new(read.collect::<Result<_>>()?)).transpose()
+    }
+
+    fn new(values: Vec<(SecretGrant, String)>) -> Result<Self> {
+        let secret = |(grant, value): (SecretGrant, String)| {
+            let placeholder = format!("toolcell-secret-{}", &Digest::of(&grant.name).hex()[..16]);
+            Secret { grant, value, placeholder }
+        };
+        let secrets: Vec<Secret> = values.into_iter().map(secret).collect();
+        let spelled = secrets.iter().enumerate();
+        let (owners, patterns): (Vec<usize>, Vec<String>) = spelled
+            .flat_map(|(owner, secret)| spellings(&secret.value).map(move |text| (owner, text)))
+            .unzip();
+        let mut builder = AhoCorasick::builder();
+        let echoes = builder
+            .match_kind(MatchKind::LeftmostLongest)
+            .ascii_case_insensitive(true)
+            .build(patterns)?;
+        Ok(Self { secrets, echoes, owners })
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = (String, String)> {
+        self.secrets.iter().map(|secret| (secret.grant.name.clone(), secret.placeholder.clone()))
+    }
+
+    /// Swaps in the secrets that may go `to` that host, and says whether it is the host of any.
+    pub fn insert(&self, to: &Destination, headers: &mut HeaderMap, target: &mut String) -> bool {
+        let mut is_guarded = false;
+        for secret in self
+            .secrets
+            .iter()
+            .filter(|secret| secret.grant.hosts.iter().any(|host| host.matches(to)))
+        {
+            is_guarded = true;
+            match &secret.grant.place {
+                SecretPlace::Header(name) => {
+                    if let Entry::Occupied(mut values) = headers.entry(name) {
+                        values.iter_mut().for_each(|value| secret.insert_in_header(value));
+                    }
+                }
+                SecretPlace::Query(name) => secret.insert_in_query(name, target),
+            }
+        }
+        if is_guarded {
+            // An echo that came compressed, or in slices, would not be recognised.
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            headers.remove(RANGE);
+            headers.remove(http::header::TE);
+        }
+        is_guarded
+    }
+
+    pub fn scrub(
+        self: &Arc<Self>,
+        response: Response<WasiBody>,
+        guarded: bool,
+    ) -> Result<Response<WasiBody>, Error> {
+        let (mut head, body) = response.into_parts();
+        if guarded
+            && head.headers.get_all(CONTENT_ENCODING).iter().any(|coding| coding != "identity")
+        {
+            return Err(Error::HttpResponseContentCoding(None));
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in
+            head.headers.iter().filter(|(name, _)| !self.echoes.is_match(name.as_str()))
+        {
+            let value =
+                HeaderValue::from_bytes(&self.replace(&mut value.as_bytes().to_vec(), true));
+            headers.append(name, value.map_err(|_| Error::HttpProtocolError)?);
+        }
+        if !body.is_end_stream() {
+            headers.remove(CONTENT_LENGTH);
+        }
+        head.headers = headers;
+        let body = Scrubbed { body: Some(body), secrets: self.clone(), pending: Vec::new() };
+        Ok(Response::from_parts(head, body.boxed_unsync()))
+    }
+
+    /// Takes from `pending` what is safe to pass on, with placeholders for the values.
+    ///
+    /// Unless this is the `end`, it always leaves enough to hold a value's start. Leaving only what
+    /// looks like one would let a plugin guess a secret byte by byte from where the chunks end.
+    fn replace(&self, pending: &mut Vec<u8>, end: bool) -> Vec<u8> {
+        let held = if end { 0 } else { self.echoes.max_pattern_len() - 1 };
+        let safe = pending.len().saturating_sub(held);
+        let (mut passed, mut taken) = (Vec::with_capacity(safe), 0);
+        for echo in self.echoes.find_iter(&pending[..]).take_while(|echo| echo.start() < safe) {
+            passed.extend_from_slice(&pending[taken..echo.start()]);
+            passed.extend_from_slice(
+                self.secrets[self.owners[echo.pattern()]].placeholder.as_bytes(),
+            );
+            taken = echo.end();
+        }
+        passed.extend_from_slice(&pending[taken..safe.max(taken)]);
+        pending.drain(..safe.max(taken));
+        passed
+    }
+}
+
+impl Secret {
+    fn insert_in_header(&self, header: &mut HeaderValue) {
+        let Ok(text) = header.to_str() else { return };
+        let basic = text.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let credentials = basic
+            .and_then(|(_, encoded)| String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok());
+        let swap = |text: &str| text.replacen(&self.placeholder, &self.value, 1);
+        let swapped = match credentials {
+            Some(credentials) => format!("Basic {}", BASE64_STANDARD.encode(swap(&credentials))),
+            None => swap(text),
+        };
+        if let Ok(swapped) = HeaderValue::from_bytes(swapped.as_bytes()) {
+            *header = swapped;
+        }
+    }
+
+    fn insert_in_query(&self, name: &str, target: &mut String) {
+        let Some((path, query)) = target.split_once('?') else { return };
+        let pairs = query.split('&').map(|pair| match pair.split_once('=') {
+            Some((key, value))
+                if value == self.placeholder
+                    && percent_encoding::percent_decode_str(key).eq(name.bytes()) =>
+            {
+                format!("{key}={}", utf8_percent_encode(&self.value, RESERVED))
+            }
+            _ => pair.to_owned(),
+        });
+        *target = format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"));
+    }
+}
+
+/// The forms in which a server commonly repeats what it was sent.
+fn spellings(value: &str) -> impl Iterator<Item = String> {
+    let quoted = serde_json::Value::from(value).to_string();
+    let json = quoted[1..quoted.len() - 1].to_owned();
+    let encoded = utf8_percent_encode(value, RESERVED).to_string();
+    // What base64 makes of it at each alignment, less the edges that its neighbours decide.
+    let base64 = (0..3).filter_map(|shift| {
+        let whole = value.as_bytes().get(shift..)?.as_chunks::<3>().0.as_flattened();
+        (whole.len() >= 6).then(|| BASE64_STANDARD.encode(whole))
+    });
+    let others =
+        [json.replace('/', "\\/"), encoded.replace("%20", "+"), encoded.replace("%2F", "/")];
+    [value.to_owned(), json, encoded].into_iter().chain(others).chain(base64)
+}
+
+struct Scrubbed {
+    body: Option<WasiBody>,
+    secrets: Arc<Secrets>,
+    pending: Vec<u8>,
+}
+
+impl Body for Scrubbed {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut TaskContext,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let this = self.get_mut();
+        while let Some(body) = &mut this.body {
+            match ready!(Pin::new(body).poll_frame(cx)).transpose()? {
+                // Trailers are dropped.
+                Some(frame) => {
+                    this.pending.extend_from_slice(&frame.into_data().unwrap_or_default())
+                }
+                None => this.body = None,
+            }
+            let passed = this.secrets.replace(&mut this.pending, this.body.is_none());
+            if !passed.is_empty() {
+                return Poll::Ready(Some(Ok(Frame::data(passed.into()))));
+            }
+        }
+        Poll::Ready(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::values::Confidential;
+
+    #[test]
+    fn an_echo_is_replaced_wherever_the_chunks_end() {
+        let value = "s3cr/et+Value";
+        let place = SecretPlace::Query("key".into());
+        let grant = SecretGrant {
+            name: "KEY".into(),
+            value: Confidential::Variable("KEY".into()),
+            hosts: vec![],
+            place,
+        };
+        let secrets = Secrets::new(vec![(grant, value.into())]).unwrap();
+        let placeholder = &secrets.secrets[0].placeholder;
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..500 {
+            let pieces = [value, "s3cr%2Fet%2BValue", "s3cr", " other text ", "é"];
+            let text: String = (0..8).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let (mut pending, mut passed) = (Vec::new(), Vec::new());
+            for chunk in text.as_bytes().chunks(random.usize(1..30)) {
+                pending.extend_from_slice(chunk);
+                passed.extend(secrets.replace(&mut pending, false));
+            }
+            passed.extend(secrets.replace(&mut pending, true));
+            let expected = text.replace(pieces[0], placeholder).replace(pieces[1], placeholder);
+            assert_eq!(String::from_utf8(passed).unwrap(), expected);
+        }
+    }
+}

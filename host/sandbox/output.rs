@@ -1,0 +1,172 @@
+//! A guest's stdout and stderr. They never reach the host's own.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use super::failure::Failure;
+use crate::support::lock;
+use crate::support::text::size;
+
+/// What one call may add to the host's log.
+const MOST_LOGGED_BYTES: usize = 64 << 10;
+/// What a line costs of that besides its text, for the time and the plugin's name.
+const LINE_OVERHEAD: usize = 64;
+/// How much of the end of stderr is kept to explain a failure.
+const STDERR_TAIL: usize = 64 << 10;
+const WRITE_PERMIT: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Channel {
+    Stdout,
+    Stderr,
+}
+
+pub struct Output {
+    plugin: String,
+    /// A command's stdout is its result: this holds it, and its limit.
+    result: Option<(Vec<u8>, u64)>,
+    unfinished_lines: [Vec<u8>; 2],
+    stderr: Vec<u8>,
+    stderr_is_cut: bool,
+    logged: usize,
+}
+
+impl Output {
+    pub fn new(plugin: &str, result_limit: Option<u64>) -> Self {
+        Self {
+            plugin: plugin.to_owned(),
+            result: result_limit.map(|limit| (Vec::new(), limit)),
+            unfinished_lines: Default::default(),
+            stderr: Vec::new(),
+            stderr_is_cut: false,
+            logged: 0,
+        }
+    }
+
+    fn write(&mut self, channel: Channel, bytes: &[u8]) -> Result<(), Failure> {
+        match (channel, &mut self.result) {
+            (Channel::Stdout, Some((result, limit))) => {
+                if (result.len() + bytes.len()) as u64 > *limit {
+                    return Err(Failure::output(*limit));
+                }
+                result.extend_from_slice(bytes);
+                return Ok(());
+            }
+            (Channel::Stdout, None) => {}
+            (Channel::Stderr, _) => {
+                self.stderr
+                    .extend_from_slice(&bytes[bytes.len().saturating_sub(2 * STDERR_TAIL)..]);
+                if self.stderr.len() >= 2 * STDERR_TAIL {
+                    self.stderr.drain(..self.stderr.len() - STDERR_TAIL);
+                    self.stderr_is_cut = true;
+                }
+            }
+        }
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            if self.logged > MOST_LOGGED_BYTES {
+                break;
+            }
+            let line = &mut self.unfinished_lines[channel as usize];
+            line.extend_from_slice(&piece[..piece.len().min(MOST_LOGGED_BYTES)]);
+            if piece.ends_with(b"\n") || line.len() >= MOST_LOGGED_BYTES {
+                self.end_line(channel);
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self, channel: Channel) {
+        let line = std::mem::take(&mut self.unfinished_lines[channel as usize]);
+        if !line.trim_ascii_end().is_empty() {
+            let source = ["stdout", "stderr"][channel as usize];
+            self.log(source, &String::from_utf8_lossy(line.trim_ascii_end()));
+        }
+    }
+
+    pub fn log(&mut self, source: &str, text: &str) {
+        let Some(room) = MOST_LOGGED_BYTES.checked_sub(self.logged) else { return };
+        tracing::info!("{} {source}: {}", self.plugin, &text[..text.floor_char_boundary(room)]);
+        self.logged += text.len() + LINE_OVERHEAD;
+        if self.logged > MOST_LOGGED_BYTES {
+            let most = size(MOST_LOGGED_BYTES as u64);
+            tracing::warn!("{}: this call's output past {most} is not logged", self.plugin);
+        }
+    }
+
+    pub fn take_result(&mut self) -> Vec<u8> {
+        self.result.as_mut().map(|(result, _)| std::mem::take(result)).unwrap_or_default()
+    }
+
+    /// The end of what this call has written to stderr.
+    pub fn stderr(&self) -> String {
+        let cut = if self.stderr_is_cut { "[earlier output left out] …" } else { "" };
+        format!("{cut}{}", String::from_utf8_lossy(&self.stderr).trim_end())
+    }
+
+    pub fn end_call(&mut self) {
+        self.end_line(Channel::Stdout);
+        self.end_line(Channel::Stderr);
+        (self.stderr, self.stderr_is_cut, self.logged) = Default::default();
+    }
+}
+
+/// Takes every write, so that a talkative guest neither blocks nor fails.
+#[derive(Clone)]
+pub struct Sink(pub Arc<Mutex<Output>>, pub Channel);
+
+impl IsTerminal for Sink {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Sink {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Sink {
+    async fn ready(&mut self) {}
+}
+
+impl OutputStream for Sink {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        lock(&self.0).write(self.1, &bytes).map_err(|failure| StreamError::Trap(failure.into()))
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_PERMIT)
+    }
+}
+
+impl tokio::io::AsyncWrite for Sink {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Poll::Ready(
+            lock(&self.0).write(self.1, bytes).map(|()| bytes.len()).map_err(io::Error::other),
+        )
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,114 @@
+//! Shares the processor, so that no call stalls another.
+//!
+//! A call takes its first turn on the thread that read its request, and most end there, without a
+//! hand-over. One that needs longer moves to the workers, which run at a lower priority: however many
+//! loops spin there, the system runs a new request first.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::AbortOnDropHandle;
+use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
+
+use super::cell::State;
+use crate::support::turn::first_turn;
+
+/// The length of a turn: about 0.3 ms of ordinary code.
+pub const FUEL_PER_TURN: u64 = 2_000_000;
+/// The length of a turn for a guest that spends it in host calls, which burn no fuel.
+const TIME_PER_TURN: Duration = Duration::from_micros(500);
+
+pub struct Workers {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Workers {
+    pub(super) fn start() -> Result<Self> {
+        let mut builder = Builder::new_multi_thread();
+        // A turn is long for a task, so look for timers and newcomers after each one.
+        builder
+            .enable_all()
+            .thread_name("toolcell-worker")
+            .event_interval(1)
+            .global_queue_interval(2);
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{getpriority_process, setpriority_process};
+            let lower = getpriority_process(None)? + 5;
+            builder.on_thread_start(move || {
+                // Where this is forbidden, turns alone keep calls fair.
+                let _ = setpriority_process(Some(rustix::thread::gettid()), lower);
+            });
+        }
+        let runtime = builder.build()?;
+        Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.handle.spawn(work)
+    }
+
+    /// Runs what cannot yield on a thread of its own.
+    pub async fn block<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        joined(self.handle.spawn_blocking(work).await).await
+    }
+
+    /// Runs `work` here for one turn and then on the workers. Dropping the result stops it, unless
+    /// it must `finish` once begun.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+        finish: bool,
+    ) -> T {
+        let task = match first_turn(work).await {
+            Ok(output) => return output,
+            Err(rest) => self.spawn(rest),
+        };
+        joined(if finish { task.await } else { AbortOnDropHandle::new(task).await }).await
+    }
+}
+
+async fn joined<T>(result: Result<T, JoinError>) -> T {
+    match result.map_err(JoinError::try_into_panic) {
+        Ok(output) => output,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The workers are shutting down, and so is whoever waits here.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        // The last owner may be one of the workers' own tasks, which cannot wait for them.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// Ends a turn by the clock. Without it, a loop around a costly host call would hold its thread for
+/// minutes, and its deadline could not fire.
+pub struct YieldAfterHostCalls;
+
+#[async_trait::async_trait]
+impl CallHookHandler<State> for YieldAfterHostCalls {
+    async fn handle_call_event(
+        &self,
+        mut store: StoreContextMut<'_, State>,
+        hook: CallHook,
+    ) -> wasmtime::Result<()> {
+        if matches!(hook, CallHook::ReturningFromHost)
+            && store.data().turn_began.elapsed() > TIME_PER_TURN
+        {
+            tokio::task::yield_now().await;
+            store.data_mut().turn_began = Instant::now();
+        }
+        Ok(())
+    }
+}
