@@ -1,0 +1,295 @@
+//! What a plugin serves. Its definitions are untrusted text that goes straight to a model and a
+//! client, so each is bounded and cleaned, and one that is unfit is left out alone.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::fields::{self, Object};
+use super::schema::{self, Schema};
+use crate::support::text::{excerpt, size, visible};
+
+/// Of each of tools, prompts, resources and templates.
+pub const MOST_DEFINITIONS: usize = 2000;
+const MOST_NAME_CHARS: usize = 64;
+const MOST_DESCRIPTION_BYTES: usize = 32 << 10;
+/// All of a plugin's definitions together.
+const MOST_TOTAL_BYTES: usize = 8 << 20;
+/// For checking them, which means compiling their schemas.
+const MOST_CHECKING_TIME: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Native,
+    Exports,
+    Command,
+    Script,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        ["native", "exports", "command", "script"][self as usize]
+    }
+}
+
+/// What a plugin says of itself, each item as JSON text in MCP's shape.
+#[derive(Default)]
+pub struct Declared {
+    pub tools: Vec<String>,
+    pub prompts: Vec<String>,
+    pub resources: Vec<String>,
+    pub templates: Vec<String>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub name: String,
+    pub reason: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Description {
+    pub kind: Kind,
+    pub imports: Vec<String>,
+    pub tools: Vec<Definition>,
+    pub prompts: Vec<Definition>,
+    pub resources: Vec<Definition>,
+    pub templates: Vec<Definition>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Definition {
+    /// What it asks to be served as: a name, a URI or a template.
+    pub name: String,
+    /// What the plugin calls it.
+    pub declared: String,
+    /// Kept as text, which is a tenth the size of a tree.
+    pub json: Box<RawValue>,
+    #[serde(skip)]
+    schemas: OnceLock<Box<Schemas>>,
+}
+
+pub(super) struct Schemas {
+    pub input: Schema,
+    pub output: Option<Schema>,
+}
+
+impl Definition {
+    pub fn fields(&self) -> Object {
+        serde_json::from_str(self.json.get())
+            .expect("a definition was an object when it was checked")
+    }
+
+    pub fn description(&self) -> String {
+        self.fields().get("description").and_then(Value::as_str).unwrap_or_default().to_owned()
+    }
+
+    /// The arguments that a prompt cannot do without.
+    pub fn required_arguments(&self) -> Vec<String> {
+        let prompt = serde_json::from_str::<fields::Prompt>(self.json.get());
+        let arguments = prompt.into_iter().flat_map(|prompt| prompt.arguments);
+        arguments.filter(|argument| argument.required).map(|argument| argument.name).collect()
+    }
+
+    /// Whether clients repeat some of a tool's arguments in HTTP headers.
+    pub fn mirrors_headers(&self) -> bool {
+        self.json.get().contains(schema::HEADER_KEYWORD)
+    }
+
+    pub(super) fn schemas(&self) -> &Schemas {
+        let compile =
+            || Schemas::compile(&self.fields()).expect("they compiled when they were checked");
+        self.schemas.get_or_init(|| Box::new(compile()))
+    }
+}
+
+impl Schemas {
+    fn compile(tool: &Object) -> Result<Self, String> {
+        let compile = |key: &str| {
+            let schema = tool.get(key).map(|schema| Schema::compile(schema.clone()));
+            schema.transpose().map_err(|why| format!("its {key} is not valid: {why}"))
+        };
+        Ok(Self {
+            input: compile("inputSchema")?.ok_or("it has no inputSchema")?,
+            output: compile("outputSchema")?,
+        })
+    }
+}
+
+impl Description {
+    pub fn check(kind: Kind, imports: Vec<String>, declared: Declared) -> Result<Self> {
+        let Declared { tools, prompts, resources, templates, mut skipped } = declared;
+        let bytes: usize =
+            [&tools, &prompts, &resources, &templates].into_iter().flatten().map(String::len).sum();
+        ensure!(
+            bytes <= MOST_TOTAL_BYTES,
+            "its definitions take over {}",
+            size(MOST_TOTAL_BYTES as u64)
+        );
+        let began = Instant::now();
+        let mut check_all = |what: &str, items: Vec<String>, check: Check| {
+            ensure!(
+                items.len() <= MOST_DEFINITIONS,
+                "it has {} {what}; the limit is {MOST_DEFINITIONS}",
+                items.len()
+            );
+            let (mut kept, mut names) = (Vec::new(), HashSet::new());
+            for json in items {
+                ensure!(
+                    began.elapsed() < MOST_CHECKING_TIME,
+                    "its schemas take too long to check; simplify them"
+                );
+                match check_one(&json, check) {
+                    Ok(definition) if names.insert(definition.name.clone()) => {
+                        kept.push(definition)
+                    }
+                    Ok(twin) => skipped.push(Skipped {
+                        name: twin.declared,
+                        reason: "it is declared twice".into(),
+                    }),
+                    Err(reason) => skipped.push(Skipped {
+                        name: name_in(&json),
+                        reason: excerpt(&reason, 500).into(),
+                    }),
+                }
+            }
+            Ok(kept)
+        };
+        Ok(Self {
+            kind,
+            imports,
+            tools: check_all("tools", tools, check_tool)?,
+            prompts: check_all("prompts", prompts, check_prompt)?,
+            resources: check_all("resources", resources, |json| check_resource(json, "uri"))?,
+            templates: check_all("templates", templates, |json| {
+                check_resource(json, "uriTemplate")
+            })?,
+            skipped,
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        [&self.tools, &self.prompts, &self.resources, &self.templates]
+            .iter()
+            .all(|list| list.is_empty())
+    }
+}
+
+/// Returns the name to serve it by, the name that was declared, and its fields.
+type Check = fn(&str) -> Result<(String, String, Object), String>;
+
+fn check_one(json: &str, check: Check) -> Result<Definition, String> {
+    let (name, declared, fields) = check(json)?;
+    let mut fields = Value::Object(fields);
+    clean(&mut fields, false)?;
+    let json = to_raw_value(&fields).map_err(|error| error.to_string())?;
+    Ok(Definition { name, declared, json, schemas: OnceLock::new() })
+}
+
+fn name_in(json: &str) -> String {
+    #[derive(Deserialize)]
+    struct Named {
+        name: String,
+    }
+    serde_json::from_str(json)
+        .map_or("(unnamed)".into(), |Named { name }| excerpt(&name, 80).into())
+}
+
+fn text_at(fields: &Object, key: &str) -> Result<String, String> {
+    let text = fields.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
+    let text = text.ok_or_else(|| format!("it has no {key}"))?;
+    let is_plain = !text.contains(char::is_control) && visible(text) == text;
+    is_plain
+        .then(|| text.to_owned())
+        .ok_or_else(|| format!("its {key} has characters that do not show"))
+}
+
+fn check_name(name: &str) -> Result<(), String> {
+    match name {
+        _ if name.contains("__") => {
+            Err("`__` is reserved for the names that the host gives; rename it".into())
+        }
+        _ if name.chars().count() > MOST_NAME_CHARS => {
+            Err(format!("its name is over {MOST_NAME_CHARS} characters"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// All that every client allows in a tool's name.
+pub fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}
+
+fn check_tool(json: &str) -> Result<(String, String, Object), String> {
+    let mut fields = fields::known::<fields::Tool>(json)?;
+    let declared = text_at(&fields, "name")?;
+    // MCP allows a dot, but one tool with a dot makes some clients fail every request.
+    let name = declared.replace(['.', '/', ' ', '$'], "_");
+    if !name.chars().all(is_name_char) {
+        return Err(
+            "clients allow only A-Z, a-z, 0-9, `_` and `-` in a tool's name; rename it".into()
+        );
+    }
+    check_name(&name)?;
+    let input = fields.entry("inputSchema").or_insert_with(|| Object::new().into());
+    schema::fit_input(input).map_err(|why| format!("its inputSchema {why}"))?;
+    if let Some(output) = fields.get_mut("outputSchema") {
+        schema::fit(output).map_err(|why| format!("its outputSchema {why}"))?;
+    }
+    Schemas::compile(&fields)?;
+    Ok((name, declared, fields))
+}
+
+fn check_prompt(json: &str) -> Result<(String, String, Object), String> {
+    let fields = fields::known::<fields::Prompt>(json)?;
+    let name = text_at(&fields, "name")?;
+    check_name(&name)?;
+    Ok((name.clone(), name, fields))
+}
+
+fn check_resource(json: &str, key: &str) -> Result<(String, String, Object), String> {
+    let fields = fields::known::<fields::Resource>(json)?;
+    let uri = text_at(&fields, key)?;
+    text_at(&fields, "name")?;
+    if key == "uri" {
+        url::Url::parse(&uri).map_err(|why| format!("`{uri}` is not a URI: {why}"))?;
+    }
+    Ok((uri.clone(), uri, fields))
+}
+
+/// Drops hidden characters from prose. Elsewhere, as in a default or a pattern, a character may be
+/// meant, so there only those that can spell a hidden message are refused.
+fn clean(value: &mut Value, is_prose: bool) -> Result<(), String> {
+    let check = |text: &str| {
+        let spells = |c: &char| matches!(c, '\u{E0000}'..='\u{E0FFF}' | '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+        let count = |text: &str| text.chars().filter(spells).count();
+        (count(text) == count(&visible(text)))
+            .then_some(())
+            .ok_or("it holds text that does not show".to_owned())
+    };
+    match value {
+        Value::String(text) if !is_prose => check(text),
+        Value::String(text) if text.len() > MOST_DESCRIPTION_BYTES => {
+            Err(format!("a description in it is over {}", size(MOST_DESCRIPTION_BYTES as u64)))
+        }
+        Value::String(text) => {
+            *text = visible(text).into_owned();
+            Ok(())
+        }
+        Value::Array(items) => items.iter_mut().try_for_each(|item| clean(item, is_prose)),
+        Value::Object(fields) => fields.iter_mut().try_for_each(|(key, value)| {
+            check(key)?;
+            clean(value, matches!(key.as_str(), "description" | "title" | "$comment" | "examples"))
+        }),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,212 @@
+//! Exports plugins: any component, with each exported function as a tool.
+
+mod docs;
+mod shape;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::json;
+use wasmtime::Store;
+use wasmtime::component::types::{ComponentFunc, ComponentItem};
+use wasmtime::component::{ComponentExportIndex, Instance, InstancePre, Val};
+
+use self::docs::Docs;
+use self::shape::{Field, Shape, Shaped, snake_case};
+use super::description::{Declared, MOST_DEFINITIONS, Skipped};
+use super::request::Answer;
+use crate::sandbox::State;
+use crate::sandbox::bindings::tools::ToolResult;
+
+/// Types that one component's functions may name, counting each use. A few nested definitions can
+/// name millions.
+const MOST_TYPE_NODES: usize = 200_000;
+
+pub struct Exports {
+    functions: Vec<Arc<Function>>,
+    by_name: HashMap<String, usize>,
+    skipped: Vec<Skipped>,
+    exports_run: bool,
+}
+
+pub struct Function {
+    name: String,
+    /// Its interface's name, without package and version, and its own, as WIT spells them.
+    path: (Option<String>, String),
+    export: ComponentExportIndex,
+    /// A record of its parameters.
+    params: Shape,
+    result: Option<Shape>,
+}
+
+impl Exports {
+    pub fn find(pre: &InstancePre<State>) -> Self {
+        let (component, engine) = (pre.component(), pre.engine());
+        let mut found = Vec::new();
+        let mut exports_run = false;
+        let ty = component.component_type();
+        for (name, export) in ty.exports(engine) {
+            let index = component.get_export_index(None, name);
+            match export.ty {
+                ComponentItem::ComponentFunc(function) => {
+                    found.push((None, name.to_owned(), index, function))
+                }
+                // componentize-py leaves its build-time set-up in an interface named `exports`.
+                _ if name.starts_with("wasi:") || name == "exports" => {
+                    exports_run |= name.starts_with("wasi:cli/run@0.2.")
+                }
+                ComponentItem::ComponentInstance(instance) => {
+                    let short = name.rsplit('/').next().and_then(|name| name.split('@').next());
+                    for (name, export) in instance.exports(engine) {
+                        if let ComponentItem::ComponentFunc(function) = export.ty {
+                            let index = component.get_export_index(index.as_ref(), name);
+                            found.push((
+                                short.map(str::to_owned),
+                                name.to_owned(),
+                                index,
+                                function,
+                            ));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        // One past the limit is enough to be refused for it.
+        found.truncate(MOST_DEFINITIONS + 1);
+
+        let mut uses: HashMap<String, usize> = HashMap::new();
+        found.iter().for_each(|(_, name, ..)| *uses.entry(name.clone()).or_default() += 1);
+        let mut exports = Self {
+            functions: Vec::new(),
+            by_name: HashMap::new(),
+            skipped: Vec::new(),
+            exports_run,
+        };
+        let mut budget = MOST_TYPE_NODES;
+        for (interface, own_name, index, ty) in found {
+            let name = match &interface {
+                Some(interface) if uses[&own_name] > 1 => {
+                    snake_case(&format!("{interface}-{own_name}"))
+                }
+                _ => snake_case(&own_name),
+            };
+            match signature(&own_name, &ty, &mut budget) {
+                Err(reason) => exports.skipped.push(Skipped { name, reason: reason.into() }),
+                Ok((params, result)) => {
+                    let export = index.expect("the component's type lists it");
+                    exports.by_name.entry(name.clone()).or_insert(exports.functions.len());
+                    exports.functions.push(Arc::new(Function {
+                        name,
+                        path: (interface, own_name),
+                        export,
+                        params,
+                        result,
+                    }));
+                }
+            }
+        }
+        exports
+    }
+
+    /// Some toolchains add `wasi:cli/run` to every component, so other functions take precedence.
+    pub fn is_command(&self) -> bool {
+        self.exports_run && self.functions.is_empty()
+    }
+
+    pub fn describe(&self, wasm: &[u8]) -> Declared {
+        let docs = Docs::read(wasm);
+        let tools = self.functions.iter().map(|function| {
+            let (interface, name) = &function.path;
+            let output =
+                function.result.as_ref().and_then(Shape::success).filter(|shape| shape.is_record());
+            let tool = json!({
+                "name": function.name,
+                "description": docs.of(interface.as_deref(), name),
+                "inputSchema": function.params.schema(),
+                "outputSchema": output.map(Shape::schema),
+            });
+            tool.to_string()
+        });
+        Declared { tools: tools.collect(), skipped: self.skipped.clone(), ..Declared::default() }
+    }
+
+    pub fn function(&self, name: &str) -> &Arc<Function> {
+        &self.functions[self.by_name[name]]
+    }
+}
+
+fn signature(
+    name: &str,
+    ty: &ComponentFunc,
+    budget: &mut usize,
+) -> Result<(Shape, Option<Shape>), &'static str> {
+    if name.starts_with('[') {
+        return Err("it belongs to a resource, which cannot outlive a call");
+    }
+    let params = ty.params().map(|(name, ty)| Ok(Field::new(name, Shape::of(&ty, budget)?)));
+    let params = Shape::Record(params.collect::<Result<_, &str>>()?);
+    Ok((params, ty.results().next().map(|ty| Shape::of(&ty, budget)).transpose()?))
+}
+
+impl Function {
+    pub fn params(&self, arguments: &str) -> Result<Vec<Val>, String> {
+        let arguments = serde_json::from_str(arguments).map_err(|error| error.to_string())?;
+        match self.params.read(arguments)? {
+            Val::Record(fields) => Ok(fields.into_iter().map(|(_, value)| value).collect()),
+            _ => unreachable!("parameters are a record"),
+        }
+    }
+
+    pub async fn call(
+        &self,
+        store: &mut Store<State>,
+        instance: Instance,
+        params: &[Val],
+    ) -> wasmtime::Result<Answer> {
+        let function =
+            instance.get_func(&mut *store, self.export).expect("the export is a function");
+        let mut result = [Val::Bool(false)];
+        function
+            .call_async(store, params, &mut result[..usize::from(self.result.is_some())])
+            .await?;
+        let [result] = result;
+        Ok(match (&self.result, result) {
+            (Some(Shape::Result(ok, _)), Val::Result(Ok(value))) => {
+                answer(ok.as_deref().zip(value.map(|v| *v)), false)
+            }
+            (Some(Shape::Result(_, err)), Val::Result(Err(value))) => {
+                answer(err.as_deref().zip(value.map(|v| *v)), true)
+            }
+            (shape, value) => answer(shape.as_ref().zip(Some(value)), false),
+        })
+    }
+}
+
+/// A string is plain text, an object is also structured content, and the rest is JSON text.
+fn answer(returned: Option<(&Shape, Val)>, is_error: bool) -> Answer {
+    let Some((shape, value)) = returned else {
+        return match is_error {
+            true => Answer::text("The tool failed, and gave no reason.".into(), None, true),
+            false => Answer::Tool(ToolResult {
+                content: Vec::new(),
+                structured: None,
+                is_error,
+                meta: None,
+            }),
+        };
+    };
+    if let Val::String(text) = value {
+        return Answer::text(text, None, is_error);
+    }
+    match serde_json::to_string(&Shaped(shape, &value)) {
+        Ok(json) if json.starts_with('"') => {
+            Answer::text(serde_json::from_str(&json).expect("it was just written"), None, is_error)
+        }
+        Ok(json) if json.starts_with('{') && !is_error => {
+            Answer::text(json.clone(), Some(json), false)
+        }
+        Ok(json) => Answer::text(json, None, is_error),
+        Err(why) => Answer::text(format!("The tool's result cannot be sent: {why}."), None, true),
+    }
+}

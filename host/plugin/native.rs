@@ -1,0 +1,249 @@
+//! Native plugins: components that export the `toolcell:plugin` interfaces. The script runtimes
+//! are such components too.
+
+use anyhow::{Result, bail, ensure};
+use serde_json::{Value, json};
+use wasmtime::Store;
+use wasmtime::component::{
+    ComponentExportIndex, ComponentNamedList, Instance, InstancePre, Lift, Lower,
+};
+
+use super::description::{Declared, MOST_DEFINITIONS};
+use super::fields::{MOST_EXTRA_BYTES, Object};
+use super::request::{Answer, Request};
+use crate::sandbox::bindings::types::{Context, Error, ResourceInfo};
+use crate::sandbox::bindings::{prompts, resources, tools};
+use crate::sandbox::{Failure, FailureKind, State};
+use crate::support::text::excerpt;
+
+const PACKAGE: &str = "toolcell:plugin/";
+const VERSION: &str = "0.1.0";
+
+type Export = Option<ComponentExportIndex>;
+
+/// Where the plugin's functions are. Each interface is optional.
+pub struct Native {
+    load: Export,
+    list_tools: Export,
+    call_tool: Export,
+    list_resources: Export,
+    list_templates: Export,
+    read_resource: Export,
+    list_prompts: Export,
+    get_prompt: Export,
+    complete: Export,
+}
+
+impl Native {
+    /// `None` if the component is not a native plugin.
+    pub fn find(pre: &InstancePre<State>) -> Result<Option<Self>> {
+        let component = pre.component();
+        let ty = component.component_type();
+        let mut ours =
+            ty.exports(pre.engine()).filter(|(name, _)| name.starts_with(PACKAGE)).peekable();
+        if ours.peek().is_none() {
+            return Ok(None);
+        }
+        for (name, _) in ours {
+            ensure!(
+                name.contains("@0.1."),
+                "it exports {name}, but this toolcell has version {VERSION}; upgrade toolcell"
+            );
+        }
+        let find = |interface: &str, function: &str| {
+            let Some(instance) = component.get_export_index(None, interface) else {
+                return Ok(None);
+            };
+            match component.get_export_index(Some(&instance), function) {
+                None => bail!(
+                    "its {interface} lacks `{function}`; build it from toolcell's WIT package"
+                ),
+                found => Ok(found),
+            }
+        };
+        let ours =
+            |interface: &str, function| find(&format!("{PACKAGE}{interface}@{VERSION}"), function);
+        Ok(Some(Self {
+            load: find("toolcell:script/loader@0.1.0", "load")?,
+            list_tools: ours("tools", "list-tools")?,
+            call_tool: ours("tools", "call-tool")?,
+            list_resources: ours("resources", "list-resources")?,
+            list_templates: ours("resources", "list-templates")?,
+            read_resource: ours("resources", "read-resource")?,
+            list_prompts: ours("prompts", "list-prompts")?,
+            get_prompt: ours("prompts", "get-prompt")?,
+            complete: ours("completions", "complete")?,
+        }))
+    }
+
+    /// Runs a script's top level.
+    pub async fn load(
+        &self,
+        store: &mut Store<State>,
+        instance: Instance,
+        entry: &str,
+    ) -> wasmtime::Result<()> {
+        let loaded: Option<Result<(), String>> =
+            call(store, instance, &self.load, (entry,)).await?;
+        Ok(loaded.unwrap_or(Ok(())).map_err(own_error)?)
+    }
+
+    pub async fn describe(
+        &self,
+        store: &mut Store<State>,
+        instance: Instance,
+    ) -> wasmtime::Result<Answer> {
+        Ok(Answer::Declared(Declared {
+            tools: list(store, instance, &self.list_tools, tool_json).await?,
+            prompts: list(store, instance, &self.list_prompts, prompt_json).await?,
+            resources: list(store, instance, &self.list_resources, |info| {
+                resource_json(info, "uri")
+            })
+            .await?,
+            templates: list(store, instance, &self.list_templates, |info| {
+                resource_json(info, "uriTemplate")
+            })
+            .await?,
+            skipped: Vec::new(),
+        }))
+    }
+
+    pub async fn answer(
+        &self,
+        store: &mut Store<State>,
+        instance: Instance,
+        request: Request,
+        context: Context,
+    ) -> wasmtime::Result<Answer> {
+        let answer = match request {
+            Request::CallTool { name, arguments } => {
+                call(store, instance, &self.call_tool, (name, arguments, context)).await?.map(
+                    |outcome| match outcome {
+                        tools::Outcome::Done(result) => Answer::Tool(result),
+                        tools::Outcome::NeedsInput(needs) => Answer::NeedsInput(needs),
+                    },
+                )
+            }
+            Request::GetPrompt { name, arguments } => {
+                call(store, instance, &self.get_prompt, (name, arguments, context)).await?.map(
+                    |outcome| match outcome {
+                        Ok(prompts::Outcome::Done(prompt)) => Answer::Prompt(prompt),
+                        Ok(prompts::Outcome::NeedsInput(needs)) => Answer::NeedsInput(needs),
+                        Err(error) => Answer::Refused(error),
+                    },
+                )
+            }
+            Request::ReadResource { uri } => {
+                call(store, instance, &self.read_resource, (uri, context)).await?.map(|outcome| {
+                    match outcome {
+                        Ok(resources::Outcome::Done(contents)) => Answer::Resource(contents),
+                        Ok(resources::Outcome::NeedsInput(needs)) => Answer::NeedsInput(needs),
+                        Err(error) => Answer::Refused(error),
+                    }
+                })
+            }
+            Request::Complete { target, argument, typed, others } => {
+                let values =
+                    call(store, instance, &self.complete, (target, argument, typed, others))
+                        .await?;
+                Some(
+                    values
+                        .unwrap_or(Ok(Vec::new()))
+                        .map_or_else(Answer::Refused, Answer::Completions),
+                )
+            }
+        };
+        Ok(answer.unwrap_or(Answer::Refused(Error::NotFound)))
+    }
+}
+
+/// `None` if the plugin does not export the function.
+async fn call<P, R>(
+    store: &mut Store<State>,
+    instance: Instance,
+    export: &Export,
+    params: P,
+) -> wasmtime::Result<Option<R>>
+where
+    P: ComponentNamedList + Lower + Send + Sync,
+    R: Lift + Send + Sync + 'static,
+{
+    let Some(export) = export else { return Ok(None) };
+    let function = instance.get_typed_func::<P, (R,)>(&mut *store, export).map_err(|error| {
+        Failure::protocol(format_args!("an export does not match {PACKAGE}*@{VERSION} ({error:#})"))
+    })?;
+    Ok(Some(function.call_async(store, params).await?.0))
+}
+
+async fn list<T: Lift + Send + Sync + 'static>(
+    store: &mut Store<State>,
+    instance: Instance,
+    export: &Export,
+    to_json: fn(T) -> String,
+) -> wasmtime::Result<Vec<String>> {
+    let listed: Option<Result<Vec<T>, String>> = call(store, instance, export, ()).await?;
+    let listed = listed.unwrap_or(Ok(Vec::new())).map_err(own_error)?;
+    // One past the limit is enough to be refused for it.
+    Ok(listed.into_iter().take(MOST_DEFINITIONS + 1).map(to_json).collect())
+}
+
+fn own_error(message: String) -> Failure {
+    Failure::new(FailureKind::Trap, excerpt(&message, 4000))
+}
+
+/// JSON that is malformed or too large stays a string, which the check of the definition refuses.
+fn parse(json: String) -> Value {
+    let parsed = (json.len() <= MOST_EXTRA_BYTES).then(|| serde_json::from_str(&json).ok());
+    parsed.flatten().unwrap_or(Value::String(json))
+}
+
+fn with_extra(mut fields: Value, extra: Option<String>) -> String {
+    match extra.map(parse) {
+        None => {}
+        Some(Value::Object(extra)) => {
+            let fields: &mut Object = fields.as_object_mut().expect("a definition is an object");
+            for (key, value) in extra {
+                fields.entry(key).or_insert(value);
+            }
+        }
+        Some(malformed) => fields["_meta"] = malformed,
+    }
+    fields.to_string()
+}
+
+fn tool_json(tool: tools::Tool) -> String {
+    let tools::Annotations { read_only, destructive, idempotent, open_world, title } =
+        tool.annotations;
+    let has_hints = title.is_some()
+        || [read_only, destructive, idempotent, open_world].iter().any(Option::is_some);
+    let fields = json!({
+        "name": tool.name,
+        "description": tool.description,
+        "inputSchema": parse(tool.input_schema),
+        "outputSchema": tool.output_schema.map(parse),
+        "annotations": has_hints.then(|| json!({
+            "title": title,
+            "readOnlyHint": read_only,
+            "destructiveHint": destructive,
+            "idempotentHint": idempotent,
+            "openWorldHint": open_world,
+        })),
+    });
+    with_extra(fields, tool.extra)
+}
+
+fn prompt_json(prompt: prompts::Prompt) -> String {
+    let arguments = prompt.arguments.iter().take(MOST_DEFINITIONS).map(|argument| {
+        json!({ "name": argument.name, "description": argument.description, "required": argument.required })
+    });
+    let arguments: Vec<Value> = arguments.collect();
+    with_extra(
+        json!({ "name": prompt.name, "description": prompt.description, "arguments": arguments }),
+        prompt.extra,
+    )
+}
+
+fn resource_json(info: ResourceInfo, key: &str) -> String {
+    let fields = json!({ key: info.uri, "name": info.name, "description": info.description, "mimeType": info.mime_type });
+    with_extra(fields, info.extra)
+}

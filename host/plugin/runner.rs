@@ -1,0 +1,192 @@
+//! One version of a plugin's code under one set of grants, and the instances that are kept of it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, ensure};
+use tokio::sync::{OnceCell, OwnedMutexGuard};
+use wasmtime::component::Instance;
+
+use super::program::{Job, Program};
+use super::request::Answer;
+use super::script::Script;
+use super::source::{Origin, Source};
+use crate::config::{Home, Lifetime, PluginSettings};
+use crate::sandbox::{Access, Call, Cell, Code, Failure, FailureKind, Sandbox};
+use crate::support::lock;
+
+/// Callers that one plugin keeps an instance for.
+const MOST_KEPT_INSTANCES: usize = 1024;
+
+pub const STATE_WAS_RESET: &str = "\nThe plugin's state was reset.";
+
+pub struct Live {
+    cell: Cell,
+    instance: Option<Instance>,
+}
+
+impl Live {
+    async fn run(
+        &mut self,
+        program: &Program,
+        job: Job,
+        call: &Arc<Call>,
+    ) -> Result<Answer, Failure> {
+        let deadline = self.cell.begin(call, job.copy_factor());
+        let work = program.run(job, &mut self.cell.store, &mut self.instance);
+        let ran = tokio::time::timeout_at(deadline.into(), work).await.ok();
+        self.cell.end(ran)
+    }
+}
+
+/// Where one caller's instance is kept. Holding it is having the turn.
+type Seat = Arc<tokio::sync::Mutex<Option<Live>>>;
+pub type TakenSeat = OwnedMutexGuard<Option<Live>>;
+
+pub struct Runner {
+    pub sandbox: Arc<Sandbox>,
+    pub source: Arc<Source>,
+    code: Code,
+    /// For a script, where its interpreter is.
+    runtime: Option<Origin>,
+    program: OnceCell<Program>,
+    access: Arc<Access>,
+    /// By caller. `None` if instances are fresh.
+    seats: Option<Mutex<HashMap<String, Seat>>>,
+}
+
+impl Runner {
+    pub fn new(
+        sandbox: &Arc<Sandbox>,
+        home: &Home,
+        name: &str,
+        source: Arc<Source>,
+        settings: &PluginSettings,
+    ) -> Result<Self> {
+        let script = source.script.as_ref();
+        let kept =
+            settings.instance.map_or(script.is_some(), |lifetime| lifetime == Lifetime::Kept);
+        let (runtime, key) =
+            script.map(|script| script.language.runtime(home)).transpose()?.unzip();
+        let access = Access::new(
+            sandbox,
+            home,
+            name,
+            &settings.grants,
+            script.map(|script| script.copy.clone()),
+        )?;
+        Ok(Self {
+            sandbox: sandbox.clone(),
+            code: sandbox.code(key.unwrap_or(source.digest), kept),
+            source,
+            runtime,
+            program: OnceCell::new(),
+            access: Arc::new(access),
+            seats: kept.then(Mutex::default),
+        })
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.seats.is_some()
+    }
+
+    /// Loads the code when it is first needed.
+    pub async fn program(&self) -> Result<&Program> {
+        if let Some(program) = self.program.get() {
+            return Ok(program);
+        }
+        let script = self.source.script.as_ref();
+        let load = async || {
+            let label = script.map_or(self.access.plugin().to_owned(), |script| {
+                format!("the {} runtime", script.language.name())
+            });
+            let read = || self.runtime.as_ref().map_or_else(|| self.source.wasm(), Origin::read);
+            let linked = self.sandbox.link(&self.code, &label, read).await?;
+            Program::new(linked.clone(), script.map(|script| script.entry.clone()))
+        };
+        // Boxed, so that the future of every call is not as large as that of a compilation.
+        Box::pin(self.program.get_or_try_init(load)).await
+    }
+
+    pub fn seat(&self, caller: &str) -> Result<Option<Seat>, Failure> {
+        let Some(seats) = &self.seats else { return Ok(None) };
+        let mut seats = lock(seats);
+        if let Some(seat) = seats.get(caller) {
+            return Ok(Some(seat.clone()));
+        }
+        if seats.len() == MOST_KEPT_INSTANCES {
+            let message = format!(
+                "The plugin already keeps instances for {MOST_KEPT_INSTANCES} callers, which is the limit."
+            );
+            return Err(Failure::new(FailureKind::Busy, message));
+        }
+        Ok(Some(seats.entry(caller.to_owned()).or_default().clone()))
+    }
+
+    /// Runs a job in a cell: the one on `seat`, or else a fresh one. `held` is let go when it ends.
+    pub async fn run(
+        self: &Arc<Self>,
+        mut job: Job,
+        call: &Arc<Call>,
+        mut seat: Option<TakenSeat>,
+        held: impl Send + 'static,
+    ) -> Result<Answer, Failure> {
+        let (this, call, is_kept) = (self.clone(), call.clone(), seat.is_some());
+        let work = async move {
+            let _held = held;
+            let program = this.program.get().expect("a job comes from a program");
+            let mut live = match seat.as_mut().and_then(|seat| seat.take()) {
+                Some(live) => live,
+                None => this.start(program, &call, &mut job).await?,
+            };
+            let mut ended = live.run(program, job, &call).await;
+            match (&mut ended, seat) {
+                (Ok(_), Some(mut seat)) => {
+                    live.cell.rest();
+                    *seat = Some(live);
+                }
+                (Err(failure), Some(_)) if live.instance.is_some() => {
+                    failure.message += STATE_WAS_RESET;
+                }
+                _ => {}
+            }
+            ended
+        };
+        self.sandbox.workers.run(work, is_kept).await
+    }
+
+    /// A new cell. A script's top level has limits of its own, as it had when the plugin loaded.
+    async fn start(
+        &self,
+        program: &Program,
+        call: &Arc<Call>,
+        job: &mut Job,
+    ) -> Result<Live, Failure> {
+        self.restore_script().map_err(unloadable)?;
+        let cell = Cell::new(program.linked.engine(), &self.access, call, job.take_invocation())?;
+        let mut live = Live { cell, instance: None };
+        if self.runtime.is_some() {
+            let loading = Arc::new(Call::new(call.limits.for_loading(), None));
+            Box::pin(live.run(program, Job::Start, &loading)).await?;
+        }
+        Ok(live)
+    }
+
+    /// Copies a script again if the cache was emptied under it.
+    fn restore_script(&self) -> Result<()> {
+        if let (Some(script), Origin::Path(path)) = (&self.source.script, &self.source.origin)
+            && !script.copy.is_dir()
+        {
+            let (_, digest) = Script::copy(path, &self.sandbox.cache)?;
+            ensure!(
+                digest == self.source.digest,
+                "its copy in the cache is gone, and its source has changed"
+            );
+        }
+        Ok(())
+    }
+}
+
+pub fn unloadable(error: anyhow::Error) -> Failure {
+    Failure::new(FailureKind::Trap, format!("The plugin cannot be loaded: {error:#}"))
+}

@@ -1,0 +1,172 @@
+//! A tool's JSON Schemas: making them fit for clients, and checking values against them.
+
+use std::collections::HashSet;
+
+use jsonschema::json::JsonText;
+use jsonschema::{PatternOptions, Validator};
+use serde_json::{Map, Value};
+
+use super::coerce::{coerce, may_hide_an_integer};
+use crate::support::text::excerpt;
+
+pub const HEADER_KEYWORD: &str = "x-mcp-header";
+/// Levels of JSON. Parsers commonly stop at 128, and a message wraps the schema in a few more.
+const MOST_DEPTH: usize = 64;
+const MOST_PATTERNS: usize = 64;
+const MOST_PATTERN_BYTES: usize = 1 << 20;
+const MOST_BACKTRACKS: usize = 100_000;
+/// Schema size times value size, past which a check may take longer than a turn.
+const HEAVY_WORK: usize = 1 << 25;
+const MOST_COMPLAINTS: usize = 5;
+
+pub struct Schema {
+    schema: Value,
+    validator: Validator<JsonText>,
+    weight: usize,
+}
+
+impl Schema {
+    pub fn compile(schema: Value) -> Result<Self, String> {
+        let patterns = count_patterns(&schema);
+        if patterns > MOST_PATTERNS {
+            return Err(format!("it has over {MOST_PATTERNS} patterns"));
+        }
+        let limits = PatternOptions::fancy_regex()
+            .backtrack_limit(MOST_BACKTRACKS)
+            .size_limit(MOST_PATTERN_BYTES);
+        let options = jsonschema::options_for::<JsonText>().offline().with_pattern_options(limits);
+        let validator = options.should_validate_formats(false).build(&schema);
+        let validator = validator
+            .map_err(|error| format!("{} at `{}`", error.masked(), error.instance_path()))?;
+        let weight = schema.to_string().len() * (1 + 1000 * patterns.min(1));
+        Ok(Self { schema, validator, weight })
+    }
+
+    pub fn is_heavy_for(&self, json: &str) -> bool {
+        self.weight.saturating_mul(json.len()) > HEAVY_WORK
+    }
+
+    pub fn check(&self, json: &str) -> Result<(), String> {
+        let document =
+            JsonText::parse(json.as_bytes()).map_err(|error| format!("it is not JSON: {error}"))?;
+        if self.validator.is_valid(document.root()) {
+            return Ok(());
+        }
+        // All the complaints about a large value could take more memory than the value.
+        let errors: Vec<_> = match json.len() {
+            0..4096 => self.validator.iter_errors(document.root()).take(MOST_COMPLAINTS).collect(),
+            _ => self.validator.validate(document.root()).err().into_iter().collect(),
+        };
+        let complaints = errors.iter().map(|error| {
+            let value = excerpt(&error.instance().to_string(), 60).into_owned();
+            let complaint = excerpt(&error.masked_with(value).to_string(), 400).into_owned();
+            match error.instance_path().to_string().trim_start_matches('/') {
+                "" => complaint,
+                path => format!("`{}`: {complaint}", excerpt(path, 200)),
+            }
+        });
+        Err(complaints.collect::<Vec<_>>().join("; "))
+    }
+
+    /// Returns arguments that fit. Those that already do pass through as the client wrote them.
+    pub fn admit(&self, arguments: String) -> Result<String, String> {
+        let fits = |json: &str| {
+            JsonText::parse(json.as_bytes()).is_ok_and(|json| self.validator.is_valid(json.root()))
+        };
+        if !may_hide_an_integer(&arguments) && fits(&arguments) {
+            return Ok(arguments);
+        }
+        let mut value: Value = serde_json::from_str(&arguments)
+            .map_err(|error| format!("they are not JSON: {error}"))?;
+        let arguments =
+            if coerce(&mut value, &self.schema)? { value.to_string() } else { arguments };
+        drop(value);
+        self.check(&arguments).map(|()| arguments)
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(Map::values))
+}
+
+fn depth(value: &Value) -> usize {
+    1 + children(value).map(depth).max().unwrap_or(0)
+}
+
+fn count_patterns(value: &Value) -> usize {
+    let own = usize::from(value.get("pattern").is_some_and(Value::is_string))
+        + value.get("patternProperties").and_then(Value::as_object).map_or(0, Map::len);
+    own + children(value).map(count_patterns).sum::<usize>()
+}
+
+/// Mends, without changing its meaning, what makes some client drop every tool of a server.
+pub fn fit(schema: &mut Value) -> Result<(), String> {
+    if depth(schema) > MOST_DEPTH {
+        return Err(format!("is nested over {MOST_DEPTH} levels deep"));
+    }
+    let root = schema.as_object_mut().ok_or("is not an object")?;
+    if root.entry("type").or_insert_with(|| "object".into()) != "object" {
+        return Err("must have the type `object`".into());
+    }
+    spell_out_booleans(schema);
+    Ok(())
+}
+
+pub fn fit_input(schema: &mut Value) -> Result<(), String> {
+    fit(schema)?;
+    if let Some(keyword) =
+        ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| schema.get(keyword).is_some())
+    {
+        return Err(format!(
+            "has `{keyword}` at its root, which model APIs reject; move it into a property"
+        ));
+    }
+    if schema.get("properties").is_none() {
+        schema["properties"] = Map::new().into();
+    }
+    check_headers(schema, &mut HashSet::new())
+}
+
+fn spell_out_booleans(schema: &mut Value) {
+    for property in schema
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut)
+    {
+        match property {
+            Value::Bool(true) => *property = serde_json::json!({}),
+            Value::Bool(false) => *property = serde_json::json!({ "not": {} }),
+            _ => spell_out_booleans(property),
+        }
+    }
+    schema.get_mut("items").map(spell_out_booleans);
+}
+
+/// A client must leave out a tool whose header annotations are malformed, so say why here.
+fn check_headers(schema: &Value, seen: &mut HashSet<http::HeaderName>) -> Result<(), String> {
+    for (name, property) in
+        schema.get("properties").and_then(Value::as_object).into_iter().flatten()
+    {
+        if let Some(header) = property.get(HEADER_KEYWORD) {
+            let is_primitive =
+                matches!(property["type"].as_str(), Some("string" | "integer" | "boolean"));
+            if !(is_primitive
+                && header
+                    .as_str()
+                    .and_then(|name| name.parse().ok())
+                    .is_some_and(|name| seen.insert(name)))
+            {
+                return Err(format!(
+                    "has a bad {HEADER_KEYWORD} on `{name}`: it must be a header name of its own, on a string, integer or boolean"
+                ));
+            }
+        }
+        check_headers(property, seen)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,232 @@
+//! Script plugins: source files, run by an interpreter that is itself a native plugin.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use super::source::{Origin, read_file};
+use crate::config::{Home, SCRIPT_FOLDER};
+use crate::sandbox::cache::Cache;
+use crate::support::digest::Digest;
+use crate::support::files::{Stamp, TEMPORARY_PREFIX, create_private_dir};
+use crate::support::text::size;
+
+const ENTRIES: [&str; 4] = ["server.py", "index.ts", "index.js", "index.mjs"];
+const MOST_BYTES: u64 = 64 << 20;
+const MOST_FILES: usize = 10_000;
+const MOST_WATCHED_FOLDERS: usize = 100;
+
+static JS_RUNTIME: &[u8] = include_bytes!("../../plugins/dist/js-runtime.wasm");
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    Python,
+    JavaScript,
+}
+
+impl Language {
+    pub fn of(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "py" => Some(Self::Python),
+            "js" | "mjs" | "ts" => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::JavaScript => "JavaScript",
+        }
+    }
+
+    /// Stands for the interpreter's content, which is too large to digest at every start.
+    pub fn runtime_key(self) -> Digest {
+        let digest = if self == Self::Python {
+            env!("PYTHON_RUNTIME_DIGEST")
+        } else {
+            env!("JS_RUNTIME_DIGEST")
+        };
+        digest.parse().expect("build.rs writes a digest")
+    }
+
+    /// The interpreter, and the key of its compiled code.
+    pub fn runtime(self, home: &Home) -> Result<(Origin, Digest)> {
+        // For work on a runtime itself.
+        let variable =
+            if self == Self::Python { "TOOLCELL_PYTHON_RUNTIME" } else { "TOOLCELL_JS_RUNTIME" };
+        if let Some(path) = std::env::var_os(variable) {
+            let origin = Origin::Path(path.into());
+            let digest = Digest::of(origin.read().context(variable)?);
+            return Ok((origin, digest));
+        }
+        match self {
+            Self::JavaScript => Ok((Origin::Builtin(JS_RUNTIME), self.runtime_key())),
+            Self::Python => {
+                let path = python_runtime(home);
+                ensure!(
+                    path.exists(),
+                    "Python is not set up for this version of toolcell; run `toolcell setup python`"
+                );
+                Ok((Origin::Path(path), self.runtime_key()))
+            }
+        }
+    }
+}
+
+/// Named after the sources that it is built from, so that each version of toolcell finds its own.
+pub fn python_runtime(home: &Home) -> PathBuf {
+    home.data
+        .join("runtimes")
+        .join(format!("python-{}.wasm", &Language::Python.runtime_key().hex()[..16]))
+}
+
+/// The file that a script folder starts from.
+pub fn entry_of(folder: &Path) -> Option<&'static str> {
+    ENTRIES.into_iter().find(|entry| folder.join(entry).is_file())
+}
+
+/// The files that belong to a script folder, by their paths inside it, in a fixed order.
+pub fn survey(folder: &Path) -> Result<Vec<(PathBuf, Stamp)>> {
+    let root = fs::canonicalize(folder)?;
+    let belongs = |entry: &walkdir::DirEntry| {
+        let is_private = entry.file_name().as_encoded_bytes().starts_with(b".")
+            || entry.file_name() == "__pycache__"
+            || (entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").exists());
+        entry.depth() == 0
+            || !(is_private || (entry.path_is_symlink() && !leads_inside(entry.path(), &root)))
+    };
+    let (mut files, mut bytes) = (Vec::new(), 0);
+    let walk = WalkDir::new(&root)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(belongs);
+    for (count, entry) in walk.enumerate() {
+        ensure!(
+            count <= MOST_FILES,
+            "it has over {MOST_FILES} files; keep only what the script needs in it"
+        );
+        let entry = match entry {
+            Ok(entry) => entry,
+            // A link that leads nowhere, or in a circle.
+            Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
+            Err(error) => bail!("{error}"),
+        };
+        if entry.file_type().is_file() {
+            let metadata = entry.metadata()?;
+            bytes += metadata.len();
+            ensure!(
+                bytes <= MOST_BYTES,
+                "it holds over {}; move its data to a folder of its own, and grant that",
+                size(MOST_BYTES)
+            );
+            files.push((entry.path().strip_prefix(&root)?.to_owned(), Stamp::from(&metadata)));
+        }
+    }
+    Ok(files)
+}
+
+/// The folders in which a script folder's author works, and so worth watching.
+pub fn own_folders(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let is_own = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        !name.starts_with('.')
+            && !["node_modules", "site-packages", "__pycache__"].contains(&&*name)
+            && entry.path().is_dir()
+    };
+    WalkDir::new(path)
+        .into_iter()
+        .filter_entry(is_own)
+        .flatten()
+        .take(MOST_WATCHED_FOLDERS)
+        .map(walkdir::DirEntry::into_path)
+}
+
+/// Whether a link ends inside `root`, and not at a dotfile. Kubernetes keeps a mounted folder's
+/// real files under names that begin with two dots.
+fn leads_inside(link: &Path, root: &Path) -> bool {
+    let is_dotfile = |name: &[u8]| name.starts_with(b".") && !name.starts_with(b"..");
+    fs::canonicalize(link).is_ok_and(|target| {
+        target
+            .strip_prefix(root)
+            .is_ok_and(|inside| !inside.iter().any(|name| is_dotfile(name.as_encoded_bytes())))
+    })
+}
+
+/// A script's files, copied so that an edit cannot change a version that is running.
+pub struct Script {
+    pub language: Language,
+    /// As the script sees it.
+    pub entry: String,
+    pub copy: PathBuf,
+}
+
+impl Script {
+    pub fn copy(path: &Path, cache: &Cache) -> Result<(Self, Digest)> {
+        let Files { entry, files } = Files::read(path)?;
+        let listing = files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]);
+        let key = Digest::of_parts(listing);
+        let copy = cache.script(key);
+        let is_intact = || {
+            files
+                .iter()
+                .all(|(name, bytes)| fs::read(copy.join(name)).is_ok_and(|copied| copied == *bytes))
+        };
+        // If writing fails, another host may have just made the same copy.
+        if !is_intact()
+            && let Err(error) = write_folder(&copy, &files)
+            && !is_intact()
+        {
+            return Err(error.context("it cannot be copied into the cache"));
+        }
+        let language = Language::of(Path::new(&entry)).context("it is not a script")?;
+        // A single file has the digest that `sha256sum` gives it.
+        let digest = if path.is_dir() { key } else { Digest::of(&files[0].1) };
+        Ok((Self { language, entry: format!("{SCRIPT_FOLDER}/{entry}"), copy }, digest))
+    }
+}
+
+struct Files {
+    entry: String,
+    /// By names with `/` on every system, so that a digest is the same everywhere.
+    files: Vec<(String, Vec<u8>)>,
+}
+
+impl Files {
+    fn read(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            let entry = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            return Ok(Self { files: vec![(entry.clone(), read_file(path, MOST_BYTES)?)], entry });
+        }
+        let entry = entry_of(path)
+            .with_context(|| format!("a script folder needs one of {}", ENTRIES.join(", ")))?;
+        let files = survey(path)?.into_iter().map(|(name, _)| {
+            let bytes = read_file(&path.join(&name), MOST_BYTES)
+                .with_context(|| name.display().to_string())?;
+            Ok((
+                name.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"),
+                bytes,
+            ))
+        });
+        Ok(Self { entry: entry.to_owned(), files: files.collect::<Result<_>>()? })
+    }
+}
+
+fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
+    let parent = folder.parent().context("a copy lies in the cache")?;
+    create_private_dir(parent)?;
+    let unfinished = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent)?;
+    let is_damaged = folder.exists();
+    for (name, bytes) in files {
+        let path = unfinished.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(unfinished.path()))?;
+        fs::write(path, bytes)?;
+    }
+    if is_damaged {
+        fs::remove_dir_all(folder)?;
+    }
+    Ok(fs::rename(&unfinished, folder)?)
+}
