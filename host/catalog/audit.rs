@@ -1,0 +1,185 @@
+//! The audit trail: a line of JSON for each call, written by a thread of its own.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::{self, Thread};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use serde::{Serialize, Serializer};
+
+use crate::sandbox::Usage;
+use crate::support::digest::Digest;
+use crate::support::files::hold;
+use crate::support::text::size;
+use crate::support::{json, lock};
+
+/// How long records gather before they are written together.
+const GATHERING: Duration = Duration::from_millis(25);
+/// What may wait for a disk that has stalled. Past it, records are counted and dropped.
+const MOST_WAITING_BYTES: usize = 64 << 20;
+const MOST_ARGUMENT_BYTES: usize = 64 << 10;
+
+#[derive(Serialize)]
+pub struct Record {
+    #[serde(serialize_with = "rfc3339")]
+    pub time: SystemTime,
+    pub caller: String,
+    pub plugin: String,
+    pub digest: Digest,
+    pub method: &'static str,
+    /// Or the prompt, resource or template.
+    pub tool: String,
+    pub outcome: &'static str,
+    pub usage: Option<Usage>,
+    pub denials: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "inline")]
+    pub arguments: Option<String>,
+    /// Waiting included.
+    #[serde(skip)]
+    pub latency: Duration,
+}
+
+fn rfc3339<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(&humantime::format_rfc3339_millis(*time))
+}
+
+fn inline<S: Serializer>(arguments: &Option<String>, out: S) -> Result<S::Ok, S::Error> {
+    match arguments.clone().map(json::checked) {
+        Some(Ok(json)) => json.serialize(out),
+        _ => arguments.serialize(out),
+    }
+}
+
+#[derive(Default)]
+struct Waiting {
+    records: Vec<Record>,
+    bytes: usize,
+    dropped: usize,
+    size: u64,
+}
+
+struct Trail {
+    folder: PathBuf,
+    waiting: Mutex<Waiting>,
+    /// Held while writing; says whether the last write failed, so that it is logged once.
+    is_failing: Mutex<bool>,
+}
+
+pub struct Audit {
+    trail: Arc<Trail>,
+    writer: OnceLock<Thread>,
+}
+
+impl Audit {
+    pub fn new(folder: &Path) -> Self {
+        let trail = Trail {
+            folder: folder.to_owned(),
+            waiting: Mutex::default(),
+            is_failing: Mutex::default(),
+        };
+        Self { trail: Arc::new(trail), writer: OnceLock::new() }
+    }
+
+    /// `most` is what the trail may keep on disk.
+    pub fn push(&self, mut record: Record, most: u64) {
+        if let Some(arguments) =
+            record.arguments.as_mut().filter(|arguments| arguments.len() > MOST_ARGUMENT_BYTES)
+        {
+            *arguments =
+                format!("({} of arguments, too large to record)", size(arguments.len() as u64));
+        }
+        let mut waiting = lock(&self.trail.waiting);
+        waiting.size = most;
+        if waiting.bytes > MOST_WAITING_BYTES {
+            waiting.dropped += 1;
+            return;
+        }
+        waiting.bytes += size_of::<Record>() + record.arguments.as_ref().map_or(0, String::len);
+        waiting.records.push(record);
+        if waiting.records.len() == 1 {
+            drop(waiting);
+            self.writer.get_or_init(|| self.start_writer()).unpark();
+        }
+    }
+
+    fn start_writer(&self) -> Thread {
+        let trail = Arc::downgrade(&self.trail);
+        let write = move || {
+            while let Some(trail) = trail.upgrade() {
+                thread::sleep(GATHERING);
+                trail.flush();
+                drop(trail);
+                thread::park();
+            }
+        };
+        thread::spawn(write).thread().clone()
+    }
+
+    pub fn flush(&self) {
+        self.trail.flush();
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.flush();
+        self.writer.get().inspect(|writer| writer.unpark());
+    }
+}
+
+impl Trail {
+    fn flush(&self) {
+        let mut is_failing = lock(&self.is_failing);
+        let Waiting { records, dropped, size, .. } = std::mem::take(&mut *lock(&self.waiting));
+        if dropped > 0 {
+            tracing::error!("the audit trail lacks {dropped} calls: the disk could not keep up");
+        }
+        if records.is_empty() {
+            return;
+        }
+        let written = self.write(&records, size);
+        if let (Err(error), false) = (&written, *is_failing) {
+            tracing::error!(
+                "calls are missing from the audit trail in {}: {error:#}",
+                self.folder.display()
+            );
+        }
+        *is_failing = written.is_err();
+    }
+
+    /// The trail is two files of half its size each. Hosts that share it take turns.
+    fn write(&self, records: &[Record], most: u64) -> Result<()> {
+        let _turn = hold(&self.folder.join("audit.lock"))?;
+        let path = self.folder.join("audit.jsonl");
+        let open = || File::options().create(true).read(true).append(true).open(&path);
+        let mut file = open()?;
+        let mut length = file.metadata()?.len();
+        let mut lines = Vec::new();
+        if length > 0 && !ends_with_newline(&mut file)? {
+            lines.push(b'\n');
+        }
+        for record in records {
+            let start = lines.len();
+            serde_json::to_writer(&mut lines, record)?;
+            lines.push(b'\n');
+            if length + lines.len() as u64 > most / 2 && length + start as u64 > 0 {
+                file.write_all(&lines[..start])?;
+                fs::rename(&path, self.folder.join("audit.1.jsonl"))?;
+                (file, length) = (open()?, 0);
+                lines.drain(..start);
+            }
+        }
+        Ok(file.write_all(&lines)?)
+    }
+}
+
+/// It does not when a host was killed in the middle of a line.
+fn ends_with_newline(file: &mut File) -> Result<bool> {
+    let mut last = [0];
+    file.seek(SeekFrom::End(-1))?;
+    file.read_exact(&mut last)?;
+    Ok(last == *b"\n")
+}

@@ -1,0 +1,132 @@
+//! Finds the plugins that are to be served, and the table of the config that applies to each.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+
+use super::snapshot::{Problem, Severity};
+use crate::config::{Config, Options, PluginSettings};
+use crate::plugin::script::entry_of;
+use crate::plugin::source::{BUILTIN, Origin, is_wasm, plugin_name, stem};
+use crate::support::files::{resolve, resolve_entry};
+
+#[derive(Clone, PartialEq)]
+pub struct Candidate {
+    pub origin: Origin,
+    pub settings: Arc<PluginSettings>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// More than one candidate is a clash of names. Disabled plugins are here too.
+    pub plugins: BTreeMap<String, Vec<Candidate>>,
+    /// The folders of plugins, and the plugins that were named one by one, whether or not they exist.
+    pub places: Vec<PathBuf>,
+    pub problems: Vec<Problem>,
+}
+
+pub fn scan(options: &Options, config: &Config) -> Found {
+    let mut scan = Scan { config, found: Found::default() };
+    if options.demo {
+        BUILTIN
+            .iter()
+            .for_each(|(name, bytes)| scan.add((*name).into(), Origin::Builtin(bytes), true));
+    }
+    if options.plugins.is_empty() {
+        scan.folder(&options.home.plugins, true);
+    }
+    let home = resolve(&options.home.plugins);
+    for path in &options.plugins {
+        let is_folder = resolve(path) == home || (path.is_dir() && !is_script_folder(path));
+        // A cloned repository must not get the grants of the user's own plugin by taking its name.
+        let folder = if is_folder { path } else { path.parent().unwrap_or(path) };
+        let has_tables = options.config.is_some() || resolve(folder) == home;
+        if is_folder {
+            scan.folder(path, has_tables);
+        } else {
+            scan.named(
+                plugin_name(&resolve_entry(path)).unwrap_or_else(|| stem(path)),
+                path,
+                has_tables,
+            );
+        }
+    }
+    if options.plugins.is_empty() || options.config.is_some() {
+        for (name, settings) in &config.plugins {
+            if let Some(path) = settings.path.as_ref().filter(|_| settings.enabled) {
+                scan.named(name.clone(), path, true);
+            }
+        }
+    }
+    scan.found
+}
+
+/// A folder that also holds compiled plugins is a folder of plugins, one of them named `server`.
+fn is_script_folder(folder: &Path) -> bool {
+    entry_of(folder).is_some()
+        && !fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_wasm(&entry.path()))
+}
+
+struct Scan<'a> {
+    config: &'a Config,
+    found: Found,
+}
+
+impl Scan<'_> {
+    fn folder(&mut self, folder: &Path, has_tables: bool) {
+        self.found.places.push(folder.to_owned());
+        match fs::read_dir(folder) {
+            Ok(entries) => {
+                for path in entries.flatten().map(|entry| entry.path()) {
+                    if let Some(name) = plugin_name(&path) {
+                        self.add(name, Origin::Path(path), has_tables);
+                    }
+                }
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => {
+                self.fail(stem(folder), folder, format!("the folder cannot be read: {error}"))
+            }
+        }
+    }
+
+    fn named(&mut self, name: String, path: &Path, has_tables: bool) {
+        self.found.places.push(path.to_owned());
+        if path.exists() {
+            self.add(name, Origin::Path(path.to_owned()), has_tables);
+        } else {
+            self.fail(
+                name,
+                path,
+                "there is no such file or folder; correct the path, or put a plugin there".into(),
+            );
+        }
+    }
+
+    fn add(&mut self, name: String, origin: Origin, has_tables: bool) {
+        let is_at = |origin: &Origin, path: &Path| matches!(origin, Origin::Path(own) if resolve(own) == resolve(path));
+        let table = self.config.plugins.get(&name).filter(|_| has_tables);
+        let table =
+            table.filter(|table| table.path.as_ref().is_none_or(|path| is_at(&origin, path)));
+        let twins = self.found.plugins.entry(name).or_default();
+        if !twins
+            .iter()
+            .any(|twin| matches!(&origin, Origin::Path(path) if is_at(&twin.origin, path)))
+        {
+            twins.push(Candidate {
+                origin,
+                settings: table.unwrap_or(&self.config.ungranted).clone(),
+            });
+        }
+    }
+
+    fn fail(&mut self, plugin: String, path: &Path, reason: String) {
+        self.found.problems.push(Problem {
+            plugin,
+            place: path.display().to_string(),
+            reason,
+            severity: Severity::NotLoaded,
+        });
+    }
+}
