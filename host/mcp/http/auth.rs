@@ -1,0 +1,150 @@
+//! Who is calling. The token stops here: nothing past this file sees a request's headers.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use http::{HeaderMap, StatusCode};
+
+use super::oauth::{self, Issuer, Rejection};
+use super::response::Refusal;
+use crate::catalog::Caller;
+use crate::config::Config;
+use crate::config::http::{HttpSettings, Token};
+use crate::support::digest::Digest;
+use crate::support::lock;
+
+const LEAST_TOKEN_CHARS: usize = 16;
+
+/// By the token's digest, so that how long a look-up takes says nothing about any token.
+type Tokens = HashMap<Digest, Arc<Caller>>;
+
+pub fn read_tokens(settings: &HttpSettings) -> Result<Tokens> {
+    let mut tokens = Tokens::new();
+    settings.tokens.iter().try_for_each(|token| add(&mut tokens, token))?;
+    Ok(tokens)
+}
+
+fn add(tokens: &mut Tokens, Token { name, value, plugins }: &Token) -> Result<()> {
+    let mut add = || {
+        let token = value.read()?;
+        ensure!(
+            token.len() >= LEAST_TOKEN_CHARS,
+            "{value} has under {LEAST_TOKEN_CHARS} characters; make a token with `openssl rand -hex 32`"
+        );
+        let digest = Digest::of(token);
+        ensure!(
+            !tokens.contains_key(&digest),
+            "another caller has the same token; give each its own"
+        );
+        tokens.insert(
+            digest,
+            Arc::new(Caller { name: format!("token:{name}"), plugins: plugins.clone() }),
+        );
+        Ok(())
+    };
+    add().with_context(|| format!("[http.tokens.{name}]"))
+}
+
+/// What follows from one version of the config.
+struct Rules {
+    settings: HttpSettings,
+    tokens: Tokens,
+    issuer: Option<Issuer>,
+    /// Stays set: taking the last token out of the config must lock the server, not open it.
+    is_required: bool,
+}
+
+impl Rules {
+    fn new(settings: &HttpSettings, was_required: bool) -> Self {
+        let mut tokens = Tokens::new();
+        for error in settings.tokens.iter().filter_map(|token| add(&mut tokens, token).err()) {
+            tracing::error!("{error:#}; that caller is refused");
+        }
+        let issuer = settings.oauth.clone().map(Issuer::new);
+        Self {
+            settings: settings.clone(),
+            tokens,
+            issuer,
+            is_required: was_required || settings.authenticates(),
+        }
+    }
+}
+
+pub struct Authenticator {
+    /// With the config that they were last found to agree with.
+    rules: Mutex<(Option<Arc<Config>>, Arc<Rules>)>,
+    local: Arc<Caller>,
+}
+
+impl Authenticator {
+    pub fn new(settings: &HttpSettings) -> Self {
+        Self {
+            rules: Mutex::new((None, Arc::new(Rules::new(settings, false)))),
+            local: Arc::new(Caller::local()),
+        }
+    }
+
+    fn rules(&self, config: &Arc<Config>) -> Arc<Rules> {
+        let (seen, rules) = &mut *lock(&self.rules);
+        if !seen.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, config)) {
+            *seen = Some(config.clone());
+            if rules.settings != config.http {
+                *rules = Arc::new(Rules::new(&config.http, rules.is_required));
+            }
+        }
+        rules.clone()
+    }
+
+    pub async fn caller(
+        &self,
+        headers: &HeaderMap,
+        config: &Arc<Config>,
+    ) -> Result<Arc<Caller>, Refusal> {
+        let rules = self.rules(config);
+        if !rules.is_required {
+            return Ok(self.local.clone());
+        }
+        let challenge = |status, error: Option<&str>, why: &str| {
+            let mut parameters = vec![r#"realm="toolcell""#.to_owned()];
+            parameters.extend(error.map(|error| format!(r#"error="{error}""#)));
+            parameters.extend(rules.settings.oauth.iter().flat_map(oauth::challenge_parameters));
+            Refusal::new(status, why)
+                .with(WWW_AUTHENTICATE, &format!("Bearer {}", parameters.join(", ")))
+        };
+        let credentials =
+            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let Some((_, token)) =
+            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        else {
+            return Err(challenge(
+                StatusCode::UNAUTHORIZED,
+                None,
+                "Send the header Authorization: Bearer TOKEN",
+            ));
+        };
+        let token = token.trim();
+        let verified = match (rules.tokens.get(&Digest::of(token)), &rules.issuer) {
+            (Some(caller), _) => return Ok(caller.clone()),
+            (None, Some(issuer)) => issuer.verify(token).await,
+            (None, None) => Err(Rejection::Invalid("it is not known")),
+        };
+        verified.map(Arc::new).map_err(|rejection| match rejection {
+            Rejection::Invalid(why) => challenge(
+                StatusCode::UNAUTHORIZED,
+                Some("invalid_token"),
+                &format!("The token is refused: {why}"),
+            ),
+            Rejection::NoScope => challenge(
+                StatusCode::FORBIDDEN,
+                Some("insufficient_scope"),
+                "The token has no scope of this server",
+            ),
+            Rejection::NoKeys => Refusal::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The issuer's keys cannot be fetched; try again shortly",
+            ),
+        })
+    }
+}

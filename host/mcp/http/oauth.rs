@@ -1,0 +1,212 @@
+//! OAuth 2.1 resource-server mode: JWTs, checked against their issuer's published keys.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Validation};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::response::{Response, json};
+use crate::catalog::Caller;
+use crate::config::http::{Oauth, secure_url};
+use crate::support::{http_client, lock};
+
+pub const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
+/// A key that the issuer has withdrawn is trusted this much longer at most, if the issuer answers.
+const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
+/// Tokens with unknown keys cannot make us ask the issuer more often than this.
+const FETCH_PAUSE: Duration = Duration::from_secs(5);
+const FETCH_TIME: Duration = Duration::from_secs(10);
+const MOST_DOCUMENT_BYTES: usize = 1 << 20;
+const CLOCK_SKEW_SECONDS: u64 = 5;
+
+pub enum Rejection {
+    Invalid(&'static str),
+    NoScope,
+    NoKeys,
+}
+
+fn scopes(oauth: &Oauth) -> Vec<&str> {
+    oauth.scopes.iter().flatten().map(|(scope, _)| scope.as_str()).collect()
+}
+
+/// RFC 9728.
+pub fn metadata(oauth: &Oauth) -> Response {
+    let mut document = json!({
+        "resource": oauth.audience,
+        "authorization_servers": [oauth.issuer],
+        "bearer_methods_supported": ["header"],
+    });
+    if oauth.scopes.is_some() {
+        document["scopes_supported"] = scopes(oauth).into();
+    }
+    json(StatusCode::OK, document.to_string().into())
+}
+
+pub fn challenge_parameters(oauth: &Oauth) -> impl Iterator<Item = String> {
+    let scope = oauth.scopes.is_some().then(|| format!(r#"scope="{}""#, scopes(oauth).join(" ")));
+    [format!(r#"resource_metadata="{}""#, well_known(&oauth.audience, METADATA_PATH))]
+        .into_iter()
+        .chain(scope)
+}
+
+/// A well-known path goes between a URL's host and its own path.
+fn well_known(url: &str, path: &str) -> Url {
+    let mut url = Url::parse(url).expect("the config checked it");
+    url.set_path(&format!("{path}{}", url.path().trim_end_matches('/')));
+    url
+}
+
+type Keys = Arc<[(Option<String>, DecodingKey)]>;
+
+pub struct Issuer {
+    settings: Oauth,
+    keys: Mutex<Option<(Keys, Instant)>>,
+    /// When they were last asked for. Held while asking, so that one request does it for all.
+    asked: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Issuer {
+    pub fn new(settings: Oauth) -> Self {
+        Self { settings, keys: Mutex::default(), asked: Default::default() }
+    }
+
+    pub async fn verify(&self, token: &str) -> Result<Caller, Rejection> {
+        #[derive(Deserialize)]
+        struct Claims {
+            sub: String,
+            #[serde(default)]
+            scope: Value,
+            #[serde(default)]
+            scp: Value,
+        }
+        let header = jsonwebtoken::decode_header(token)
+            .map_err(|_| Rejection::Invalid("it is not a signed JWT"))?;
+        let mut validation = Validation::new(header.alg);
+        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_issuer(&[&self.settings.issuer]);
+        validation.set_audience(&[&self.settings.audience]);
+        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW_SECONDS);
+
+        let mut decoded = Err("no key of the issuer signed it");
+        for (_, key) in self
+            .keys(&header.kid)
+            .await?
+            .iter()
+            .filter(|(id, _)| header.kid.is_none() || *id == header.kid)
+        {
+            decoded = decoded.or_else(|earlier| {
+                jsonwebtoken::decode::<Claims>(token, key, &validation).map_err(|error| match error
+                    .kind()
+                {
+                    ErrorKind::ExpiredSignature => "it has expired",
+                    ErrorKind::ImmatureSignature => "it is not valid yet",
+                    ErrorKind::InvalidAudience => "it is for another audience",
+                    ErrorKind::InvalidIssuer => "it is from another issuer",
+                    ErrorKind::MissingRequiredClaim(_) | ErrorKind::Json(_) => {
+                        "it lacks one of exp, iss, aud and sub"
+                    }
+                    _ => earlier,
+                })
+            });
+        }
+        let Claims { sub, scope, scp } = decoded.map_err(Rejection::Invalid)?.claims;
+        let lists = [&scope, &scp]
+            .into_iter()
+            .flat_map(|claim| claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice));
+        let held: Vec<&str> =
+            lists.filter_map(Value::as_str).flat_map(str::split_whitespace).collect();
+        let plugins = self.settings.scopes.as_ref().map(|scopes| {
+            let opened = scopes.iter().filter(|(scope, _)| held.contains(&scope.as_str()));
+            opened.flat_map(|(_, plugins)| plugins.clone()).collect::<Vec<_>>()
+        });
+        if plugins.as_ref().is_some_and(Vec::is_empty) {
+            return Err(Rejection::NoScope);
+        }
+        Ok(Caller { name: format!("oauth:{sub}"), plugins })
+    }
+
+    /// Fetches them again when they are old or lack the one that is `wanted`.
+    async fn keys(&self, wanted: &Option<String>) -> Result<Keys, Rejection> {
+        let known = || lock(&self.keys).clone();
+        let will_do = |(keys, fetched): &(Keys, Instant)| {
+            fetched.elapsed() < KEYS_LAST
+                && (wanted.is_none() || keys.iter().any(|(id, _)| id == wanted))
+        };
+        if !known().is_some_and(|known| will_do(&known)) {
+            let mut asked = self.asked.lock().await;
+            if asked.is_none_or(|asked| asked.elapsed() > FETCH_PAUSE) {
+                match self.fetch().await {
+                    Ok(keys) => *lock(&self.keys) = Some((keys, Instant::now())),
+                    Err(error) => tracing::error!(
+                        "cannot get the keys of {}: {error:#}",
+                        self.settings.issuer
+                    ),
+                }
+                *asked = Some(Instant::now());
+            }
+        }
+        known().map(|(keys, _)| keys).ok_or(Rejection::NoKeys)
+    }
+
+    async fn fetch(&self) -> Result<Keys> {
+        let client = http_client()
+            .timeout(FETCH_TIME)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()?;
+        let get = async |url: Url| -> Result<Value> {
+            let body = reqwest::Body::from(client.get(url).send().await?.error_for_status()?);
+            let body = Limited::new(body, MOST_DOCUMENT_BYTES)
+                .collect()
+                .await
+                .map_err(anyhow::Error::from_boxed)?;
+            Ok(serde_json::from_slice(&body.to_bytes())?)
+        };
+        let issuer = &self.settings.issuer;
+        let location = match &self.settings.jwks_url {
+            Some(url) => url.clone(),
+            None => {
+                let openid =
+                    format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+                let metadata = match get(well_known(
+                    issuer,
+                    "/.well-known/oauth-authorization-server",
+                ))
+                .await
+                {
+                    Ok(metadata) => metadata,
+                    Err(_) => get(openid.parse()?)
+                        .await
+                        .context("it publishes no metadata; set `jwks_url`")?,
+                };
+                ensure!(
+                    metadata["issuer"] == **issuer,
+                    "its metadata names the issuer {}",
+                    metadata["issuer"]
+                );
+                metadata["jwks_uri"]
+                    .as_str()
+                    .context("its metadata has no jwks_uri; set `jwks_url`")?
+                    .to_owned()
+            }
+        };
+        let set = get(secure_url(&location)?).await?;
+        let keys =
+            set["keys"].as_array().context("that is not a key set")?.iter().filter_map(|key| {
+                let jwk: Jwk = serde_json::from_str(&key.to_string()).ok()?;
+                let key = DecodingKey::from_jwk(&jwk).ok()?;
+                // Anyone can sign with a shared key that is published.
+                let can_verify = key.family() != AlgorithmFamily::Hmac
+                    && jwk.common.public_key_use != Some(PublicKeyUse::Encryption);
+                can_verify.then_some((jwk.common.key_id, key))
+            });
+        Ok(keys.collect())
+    }
+}

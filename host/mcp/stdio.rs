@@ -1,0 +1,212 @@
+//! MCP on stdin and stdout: one JSON message for each line.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::Result;
+use rmcp::ErrorData;
+use rmcp::model::RequestId;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use super::connection::Connection;
+use super::outlet::{Inlet, Outlet, outlet};
+use super::{MOST_MESSAGE_BYTES, Server, stop_signal};
+use crate::catalog::Caller;
+use crate::support::text::size;
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// A buffer that has grown past this for one message is given back.
+const MOST_KEPT_BYTES: usize = 1 << 20;
+/// Responses are written after this many requests, so that the client can work while we do.
+const REQUESTS_PER_WRITE: usize = 8;
+/// How much of each end of an overlong line is searched for its id.
+const END_BYTES: usize = 256;
+
+type Input = Box<dyn AsyncRead + Unpin>;
+type Output = Box<dyn AsyncWrite + Unpin + Send>;
+
+/// Serves until the input ends and its calls are answered, or the client stops reading, or a signal.
+pub async fn serve(server: Arc<Server>) -> Result<()> {
+    #[cfg(unix)]
+    let _blocking_again = unix::RestoreFlags::now();
+    let (input, output) = streams();
+    let (outlet, inlet) = outlet();
+    let connection = Connection::open(&server, Arc::new(Caller::local()), Some(outlet.clone()));
+    let mut writer = tokio::spawn(write(inlet, output));
+    let stop = tokio::spawn(stop_signal()?);
+    let serve = async {
+        let read = read(input, &connection, &outlet).await;
+        connection.finish().await;
+        read
+    };
+    let written = tokio::select! {
+        biased;
+        read = serve => {
+            read?;
+            writer.await?
+        }
+        written = &mut writer => written?,
+        _ = stop => Ok(()),
+    };
+    match written {
+        Err(error)
+            if !matches!(
+                error.kind(),
+                io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
+            ) =>
+        {
+            Err(error.into())
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn read(mut input: Input, connection: &Connection, outlet: &Outlet) -> io::Result<()> {
+    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+    // While an overlong line is being passed over, this holds its start.
+    let mut overlong: Option<Vec<u8>> = None;
+    loop {
+        let searched = buffer.len();
+        buffer.reserve(BUFFER_BYTES / 2);
+        let is_end = input.read_buf(&mut buffer).await? == 0;
+        if is_end {
+            buffer.push(b'\n');
+        }
+        let mut start = 0;
+        for (count, end) in memchr::memchr_iter(b'\n', &buffer[searched..]).enumerate() {
+            if count % REQUESTS_PER_WRITE == REQUESTS_PER_WRITE - 1 {
+                tokio::task::yield_now().await;
+            }
+            let line = &buffer[start..searched + end];
+            let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line).trim_ascii();
+            start = searched + end + 1;
+            match overlong.take() {
+                Some(head) => refuse(&head, line, outlet),
+                None if line.len() > MOST_MESSAGE_BYTES => refuse(line, line, outlet),
+                None if line.is_empty() => {}
+                None => {
+                    outlet.room().await;
+                    connection.accept(line, outlet).await;
+                }
+            }
+        }
+        if is_end {
+            return Ok(());
+        }
+        buffer.drain(..start);
+        if buffer.len() > MOST_MESSAGE_BYTES + END_BYTES
+            || (overlong.is_some() && buffer.len() > END_BYTES)
+        {
+            overlong.get_or_insert_with(|| buffer[..END_BYTES].to_vec());
+            buffer.drain(..buffer.len() - END_BYTES);
+        }
+        if buffer.len() < BUFFER_BYTES {
+            buffer.shrink_to(MOST_KEPT_BYTES);
+        }
+    }
+}
+
+/// Answers an overlong line under its id if that can be found, so that the client does not wait for
+/// ever. Clients put the id either before the params or after them.
+fn refuse(head: &[u8], tail: &[u8], outlet: &Outlet) {
+    let (head, tail) =
+        (&head[..head.len().min(END_BYTES)], &tail[tail.len().saturating_sub(END_BYTES)..]);
+    let before_params = &head[..memchr::memmem::find(head, br#""params""#).unwrap_or(0)];
+    let after_params =
+        tail.strip_suffix(b"}").and_then(|tail| tail.rsplit(|byte| *byte == b'}').next());
+    let id = [before_params, after_params.unwrap_or_default()].into_iter().find_map(|part| {
+        let value = part[memchr::memmem::rfind(part, br#""id""#)? + 4..]
+            .trim_ascii_start()
+            .strip_prefix(b":")?;
+        serde_json::Deserializer::from_slice(value).into_iter::<RequestId>().next()?.ok()
+    });
+    let why = format!(
+        "The message is over the limit of {}; send less at a time",
+        size(MOST_MESSAGE_BYTES as u64)
+    );
+    outlet.fail(id.as_ref(), &ErrorData::invalid_request(why, None));
+}
+
+async fn write(mut inlet: Inlet, mut output: Output) -> io::Result<()> {
+    while let Some(first) = inlet.next().await {
+        let mut lines = first.bytes;
+        lines.push(b'\n');
+        while lines.len() < BUFFER_BYTES
+            && let Some(next) = inlet.next_now()
+        {
+            lines.extend_from_slice(&next.bytes);
+            lines.push(b'\n');
+        }
+        output.write_all(&lines).await?;
+        output.flush().await?;
+    }
+    Ok(())
+}
+
+/// Pipes and sockets are used without blocking. tokio's own stdio, which files and terminals need,
+/// goes through another thread for each read and write, and that costs more than a call.
+fn streams() -> (Input, Output) {
+    #[cfg(unix)]
+    let (input, output) = (unix::input(), unix::output());
+    #[cfg(not(unix))]
+    let (input, output) = (None, None);
+    (
+        input.unwrap_or_else(|| Box::new(tokio::io::stdin())),
+        output.unwrap_or_else(|| Box::new(tokio::io::stdout())),
+    )
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::os::fd::{BorrowedFd, OwnedFd};
+
+    use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
+    use rustix::stdio::{stdin, stdout};
+    use tokio::net::UnixStream;
+    use tokio::net::unix::pipe;
+
+    use super::{Input, Output};
+
+    pub fn input() -> Option<Input> {
+        match open(stdin())? {
+            (FileType::Fifo, fd) => Some(Box::new(pipe::Receiver::from_owned_fd(fd).ok()?)),
+            (_, fd) => Some(Box::new(socket(fd)?)),
+        }
+    }
+
+    pub fn output() -> Option<Output> {
+        match open(stdout())? {
+            (FileType::Fifo, fd) => Some(Box::new(pipe::Sender::from_owned_fd(fd).ok()?)),
+            (_, fd) => Some(Box::new(socket(fd)?)),
+        }
+    }
+
+    fn open(fd: BorrowedFd) -> Option<(FileType, OwnedFd)> {
+        let kind = FileType::from_raw_mode(fstat(fd).ok()?.st_mode);
+        matches!(kind, FileType::Fifo | FileType::Socket)
+            .then_some((kind, fd.try_clone_to_owned().ok()?))
+    }
+
+    fn socket(fd: OwnedFd) -> Option<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(fd);
+        socket.set_nonblocking(true).ok()?;
+        UnixStream::from_std(socket).ok()
+    }
+
+    /// A pipe's mode is shared with whoever else has it, such as the next command of a shell.
+    pub struct RestoreFlags([Option<OFlags>; 2]);
+
+    impl RestoreFlags {
+        pub fn now() -> Self {
+            Self([stdin(), stdout()].map(|fd| fcntl_getfl(fd).ok()))
+        }
+    }
+
+    impl Drop for RestoreFlags {
+        fn drop(&mut self) {
+            for (fd, flags) in [stdin(), stdout()].into_iter().zip(self.0) {
+                flags.map(|flags| fcntl_setfl(fd, flags));
+            }
+        }
+    }
+}
