@@ -1,0 +1,188 @@
+//! `toolcell call`
+
+use std::fs::File;
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde_json::{Map, Value};
+
+use super::flags::load;
+use super::terminal::{aside, complain, remark, say, say_json, show, warn};
+use super::{Status, misuse};
+use crate::catalog::{Caller, Severity};
+use crate::config::{Config, Options};
+use crate::mcp::render::CallResult;
+use crate::plugin::{Request, no_questions};
+use crate::sandbox::bindings::types::{ContentBody, ResourceBody};
+use crate::sandbox::{Event, Usage};
+use crate::support::text::{escape_controls, excerpt, printable, size};
+
+/// Call one tool
+#[derive(Args)]
+#[command(after_help = r#"Examples:
+  toolcell call add a=2 b=3 --demo
+  toolcell call search --args '{"words": ["wasm", "mcp"]}' --json
+  toolcell call search --args @arguments.json"#)]
+pub struct Call {
+    tool: String,
+    /// Arguments; each value is read as the type that the tool asks for
+    #[arg(value_name = "KEY=VALUE")]
+    pairs: Vec<String>,
+    /// Arguments as a JSON object, or @FILE, or - for stdin
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+    args: Option<String>,
+    /// Print the MCP result
+    #[arg(long)]
+    json: bool,
+    /// Where to save images, audio and other binary content
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    out: PathBuf,
+}
+
+impl Call {
+    pub async fn run(self, options: Options) -> Result<Status> {
+        let arguments = Value::from(self.arguments().map_err(misuse)?).to_string();
+        let (config, caller) = (Config::load(&options)?, Caller::local());
+        let (catalog, snapshot) =
+            load(options, config, |snapshot| snapshot.tools.get(&self.tool, &caller).is_some())
+                .await?;
+        let Some(served) = snapshot.tools.get(&self.tool, &caller) else {
+            let failures =
+                snapshot.problems.iter().filter(|problem| problem.severity != Severity::Warning);
+            failures.for_each(|problem| warn(&problem.to_string()));
+            return Err(misuse(snapshot.tools.unknown("tool", &self.tool, &caller)));
+        };
+        let request = Request::CallTool { name: served.definition().declared.clone(), arguments };
+        let outcome =
+            catalog.invoke(served, &caller, request, no_questions(), Some(Box::new(report))).await;
+        catalog.flush();
+
+        let called = CallResult::plain(outcome);
+        if self.json {
+            say_json(&called)?;
+        } else {
+            self.print(&called)?;
+            if let Some(Usage { fuel, memory_bytes, micros }) = called.usage {
+                remark(&format!(
+                    "used {fuel} fuel and {} of memory in {:.1?}",
+                    size(memory_bytes),
+                    Duration::from_micros(micros)
+                ));
+            }
+        }
+        Ok(if called.result.is_error { Status::Failed } else { Status::Success })
+    }
+
+    fn arguments(&self) -> Result<Map<String, Value>> {
+        let json = match self.args.as_deref() {
+            None => "{}".into(),
+            Some("-") => std::io::read_to_string(std::io::stdin())
+                .context("cannot read stdin as UTF-8 text")?,
+            Some(given) => match given.strip_prefix('@') {
+                Some(path) => std::fs::read_to_string(path)
+                    .with_context(|| format!("cannot read {path} as UTF-8 text"))?,
+                None => given.to_owned(),
+            },
+        };
+        let mut arguments: Map<String, Value> = serde_json::from_str(json.trim_start_matches('\u{FEFF}')).map_err(|why| {
+            anyhow::anyhow!(
+                "--args is not a JSON object ({why}): {}\nKeys and text need straight double quotes, which a shell may \
+                 have removed; KEY=VALUE and --args @FILE need no quoting",
+                excerpt(json.trim(), 80)
+            )
+        })?;
+        for pair in &self.pairs {
+            let Some((key, value)) = pair.split_once('=').filter(|(key, _)| !key.is_empty()) else {
+                bail!(
+                    "`{}` is not KEY=VALUE; quote a value that has spaces, and put JSON after --args",
+                    excerpt(pair, 80)
+                );
+            };
+            if arguments.insert(key.into(), value.into()).is_some() {
+                bail!("`{key}` is given twice; write a list as JSON, like {key}='[1, 2]'");
+            }
+        }
+        Ok(arguments)
+    }
+
+    fn print(&self, called: &CallResult) -> Result<()> {
+        let print = |text: &str| {
+            let text = text.strip_suffix('\n').unwrap_or(text);
+            match (called.result.is_error, std::io::stdout().is_terminal()) {
+                (true, _) => {
+                    complain(text);
+                    Ok(())
+                }
+                (_, true) => show(&text.replace("\r\n", "\n")),
+                // A pipe may end in a file or on a terminal: keep all that cannot give orders.
+                (_, false) => say(&escape_controls(text, |c| c.escape_default().to_string())),
+            }
+        };
+        for block in &called.result.content {
+            match &block.body {
+                ContentBody::Text(text) => print(text)?,
+                ContentBody::Link(link) => print(&link.uri)?,
+                ContentBody::Image(media) | ContentBody::Audio(media) => {
+                    self.save(&media.mime_type, &media.data)?
+                }
+                ContentBody::Embedded(contents) => match &contents.body {
+                    ResourceBody::Text(text) => print(text)?,
+                    ResourceBody::Blob(bytes) => {
+                        self.save(contents.mime_type.as_deref().unwrap_or_default(), bytes)?
+                    }
+                },
+            }
+        }
+        match &called.result.structured {
+            Some(json) if called.result.content.is_empty() => print(json.get()),
+            _ => Ok(()),
+        }
+    }
+
+    /// The plugin has no say in the file's name, and no file is overwritten.
+    fn save(&self, media_type: &str, bytes: &[u8]) -> Result<()> {
+        let ending = match media_type.split_once('/').map_or("", |(_, subtype)| subtype) {
+            known @ ("png" | "gif" | "webp" | "avif" | "wav" | "ogg" | "flac" | "pdf") => known,
+            "jpeg" => "jpg",
+            "mpeg" | "mp3" => "mp3",
+            "svg+xml" => "svg",
+            _ => "bin",
+        };
+        let path = create_new(&self.out, &self.tool, ending, bytes)
+            .with_context(|| format!("cannot save in {}", self.out.display()))?;
+        show(&format!("saved {} ({})", path.display(), size(bytes.len() as u64)))
+    }
+}
+
+fn create_new(folder: &Path, stem: &str, ending: &str, bytes: &[u8]) -> std::io::Result<PathBuf> {
+    std::fs::create_dir_all(folder)?;
+    let mut attempts =
+        (1..).map(|number| folder.join(format!("{stem}-{number}.{ending}"))).map(|path| {
+            File::create_new(&path)?.write_all(bytes)?;
+            Ok(path)
+        });
+    let is_taken = |attempt: &std::io::Result<PathBuf>| {
+        attempt.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+    };
+    attempts.find(|attempt| !is_taken(attempt)).expect("there is always a next number")
+}
+
+fn report(event: Event) {
+    match event {
+        Event::Progress { done, total, message } => {
+            let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+            remark(format!("progress {done}{total} {}", message.unwrap_or_default()).trim_end());
+        }
+        Event::Log { level, data, .. } => {
+            let text = serde_json::from_str(data.get()).unwrap_or_else(|_| data.get().to_owned());
+            aside(&format!(
+                "{}: {}",
+                crate::sandbox::LEVEL_NAMES[level as usize],
+                printable(&text)
+            ));
+        }
+    }
+}

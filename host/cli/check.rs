@@ -1,0 +1,113 @@
+//! `toolcell check`
+
+use anyhow::Result;
+
+use super::Status;
+use super::flags::load;
+use super::list::say_problem;
+use super::terminal::{RED, YELLOW, count, indent, paint, say};
+use crate::catalog::scan::scan;
+use crate::catalog::{Caller, Severity, Snapshot};
+use crate::config::{Config, Options};
+use crate::plugin::Plugin;
+use crate::support::text::did_you_mean;
+
+/// Clients put the server's name in front, and refuse a whole that is over about 60 characters.
+const LONG_NAME_CHARS: usize = 40;
+
+pub async fn run(options: Options) -> Result<Status> {
+    let (config, mistakes) = Config::parse_leniently(&options.read_config()?, &options);
+    let mut errors: Vec<String> = mistakes
+        .iter()
+        .map(|mistake| format!("{}: {mistake}", options.config_path().display()))
+        .collect();
+    errors.extend(
+        crate::mcp::http::check_secrets(&config.http).err().map(|error| format!("{error:#}")),
+    );
+    let mut status = if errors.is_empty() { Status::Success } else { Status::Misused };
+    for error in &errors {
+        say(&format!("{} {}", paint(RED, "error:"), indent(error, 4)))?;
+    }
+
+    let mut warnings = unused_tables(&options, &config);
+    let (_catalog, snapshot) = load(options, config, |_| false).await?;
+    snapshot.problems.iter().try_for_each(say_problem)?;
+    warnings.extend(snapshot.plugins.iter().filter_map(|plugin| could_send_out(plugin)));
+    warnings.extend(about_tools(&snapshot));
+    for warning in &warnings {
+        say(&format!("{} {}", paint(YELLOW, "warning:"), indent(warning, 4)))?;
+    }
+
+    let (minor, failures): (Vec<_>, Vec<_>) =
+        snapshot.problems.iter().partition(|problem| problem.severity == Severity::Warning);
+    for failure in &failures {
+        status = status.max(if failure.severity == Severity::Misconfigured {
+            Status::Misused
+        } else {
+            Status::Failed
+        });
+    }
+    say(&format!(
+        "{} with {}: {}, {}",
+        count(snapshot.plugins.len(), "plugin"),
+        count(snapshot.tools.iter(&Caller::local()).count(), "tool"),
+        count(errors.len() + failures.len(), "error"),
+        count(warnings.len() + minor.len(), "warning"),
+    ))?;
+    Ok(status)
+}
+
+fn unused_tables(options: &Options, config: &Config) -> Vec<String> {
+    if !options.plugins.is_empty() && options.config.is_none() {
+        return Vec::new();
+    }
+    let found = scan(options, config).plugins;
+    let unused = config
+        .plugins
+        .iter()
+        .filter(|(name, table)| table.path.is_none() && !found.contains_key(*name));
+    let hint = |name| did_you_mean(name, found.keys().map(String::as_str));
+    unused.map(|(name, _)| format!("[plugins.{name}] applies to no plugin{}", hint(name))).collect()
+}
+
+/// The one thing that two grants allow together and neither does alone.
+pub fn could_send_out(plugin: &Plugin) -> Option<String> {
+    let grants = &plugin.settings.grants;
+    let folders: Vec<String> =
+        grants.dirs.iter().map(|dir| dir.host.display().to_string()).collect();
+    let hosts: Vec<String> = grants.all_hosts().map(ToString::to_string).collect();
+    (!folders.is_empty() && !hosts.is_empty()).then(|| {
+        format!(
+            "{}: it can read the folder {} and reach the host {}, so it could send what it reads over the network; keep both grants only if you trust it",
+            plugin.name,
+            folders.join(", "),
+            hosts.join(", "),
+        )
+    })
+}
+
+fn about_tools(snapshot: &Snapshot) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for tool in snapshot.tools.iter(&Caller::local()) {
+        let mut warn =
+            |what: &str| warnings.push(format!("{}: `{}` {what}", tool.plugin.name, tool.name));
+        if tool.definition().description().trim().is_empty() {
+            warn(
+                "has no description, so a model has only its name to go by; give it a doc comment",
+            );
+        }
+        if tool.name.len() > LONG_NAME_CHARS {
+            warn(&format!(
+                "is over {LONG_NAME_CHARS} characters, which some clients refuse once they add their prefix"
+            ));
+        }
+        let says_read_only =
+            tool.listed().get("annotations").is_some_and(|hints| hints["readOnlyHint"] == true);
+        if says_read_only && tool.plugin.settings.grants.dirs.iter().any(|dir| dir.write) {
+            warn(
+                "says it is read-only, which clients may take on trust, but its plugin can write to a folder",
+            );
+        }
+    }
+    warnings
+}

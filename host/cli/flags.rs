@@ -1,0 +1,60 @@
+//! The flags that every command shares, and opening the catalog that they describe.
+
+use std::path::{PathBuf, absolute};
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::terminal::Spinner;
+use crate::catalog::{Catalog, Mode, Snapshot};
+use crate::config::file::LimitsTable;
+use crate::config::values::{Count, Size, Span};
+use crate::config::{Config, Home, Options};
+
+#[derive(Args)]
+#[command(next_help_heading = "Shared options")]
+pub struct Flags {
+    /// A folder of plugins, or one plugin, instead of the plugin folder (repeatable)
+    #[arg(long, global = true, value_name = "PATH")]
+    plugins: Vec<PathBuf>,
+    /// The config to use, whose tables then also apply to --plugins
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Also serve the plugins that are built in
+    #[arg(long, global = true)]
+    demo: bool,
+    /// Fuel for each call [default: 50_000_000_000]
+    #[arg(long, global = true, value_name = "N")]
+    fuel: Option<Count>,
+    /// Memory for each instance [default: 256MiB]
+    #[arg(long, global = true, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// Time for each call [default: 30s]
+    #[arg(long, global = true, value_name = "DURATION")]
+    timeout: Option<Span>,
+}
+
+impl Flags {
+    pub fn options(self) -> Result<Options> {
+        let Self { plugins, config, demo, fuel, memory, timeout } = self;
+        Ok(Options {
+            home: Home::locate()?,
+            config: config.map(absolute).transpose()?,
+            plugins: plugins.into_iter().map(absolute).collect::<Result<_, _>>()?,
+            demo,
+            limits: LimitsTable { fuel, memory, timeout, ..LimitsTable::default() },
+        })
+    }
+}
+
+/// Loads the plugins until a snapshot `suffices`, or all have loaded.
+pub async fn load(
+    options: Options,
+    config: Config,
+    suffices: impl Fn(&Snapshot) -> bool,
+) -> Result<(Arc<Catalog>, Arc<Snapshot>)> {
+    let catalog = Catalog::open(options, config, Mode::Once)?;
+    let snapshot = Spinner::during("Loading plugins", catalog.when(suffices)).await;
+    Ok((catalog, snapshot))
+}

@@ -1,0 +1,311 @@
+//! `toolcell grant` and `toolcell revoke`
+
+use std::path::{Path, PathBuf, absolute};
+
+use anyhow::{Context, Result, bail};
+use clap::{ArgGroup, Args};
+use toml_edit::{Array, InlineTable, Item, TableLike, Value};
+
+use super::misuse;
+use super::terminal::{show, warn};
+use crate::catalog::scan::scan;
+use crate::config::edit::{array, edit, plugin_table, remove_items, set};
+use crate::config::hosts::HostPattern;
+use crate::config::values::Expanded;
+use crate::config::{Ask, Config, Options};
+use crate::support::files::resolve;
+use crate::support::text::did_you_mean;
+
+/// Let a plugin reach a folder, a host, a variable or a secret
+#[derive(Args)]
+#[command(group = ArgGroup::new("grants").required(true).multiple(true), after_help = "\
+Examples:
+  toolcell grant files --dir ~/notes --write
+  toolcell grant fetch --host '*'
+  toolcell grant github --secret GITHUB_TOKEN --for api.github.com
+
+A running toolcell follows the change by itself.")]
+pub struct Grant {
+    plugin: String,
+    /// A folder, which the plugin finds at GUEST, or else at / and its name
+    #[arg(long, value_name = "FOLDER[:GUEST]", group = "grants")]
+    dir: Vec<String>,
+    /// Make the folders writable
+    #[arg(long, requires = "dir")]
+    write: bool,
+    /// A host, such as api.github.com, '*.example.com' or http://127.0.0.1:8080
+    #[arg(long, group = "grants")]
+    host: Vec<HostPattern>,
+    /// A variable that the plugin can read
+    #[arg(long, value_name = "NAME=VALUE", group = "grants")]
+    env: Vec<String>,
+    /// A variable of toolcell's that the plugin can send but never read
+    #[arg(long, value_name = "NAME", group = "grants", requires = "secret_hosts")]
+    secret: Option<String>,
+    /// A host that may receive the secret
+    #[arg(long = "for", value_name = "HOST", requires = "secret")]
+    secret_hosts: Vec<HostPattern>,
+    /// Take the secret from this file instead of the variable
+    #[arg(long, value_name = "FILE", requires = "secret")]
+    from_file: Option<PathBuf>,
+    /// Put the secret in this header instead of `authorization`
+    #[arg(long, value_name = "NAME", requires = "secret")]
+    header: Option<String>,
+    /// Put the secret in this query parameter instead of a header
+    #[arg(long, value_name = "NAME", requires = "secret", conflicts_with = "header")]
+    query: Option<String>,
+    /// A private, lasting folder at /data
+    #[arg(long, group = "grants")]
+    data: bool,
+    /// Whom the plugin may put questions to
+    #[arg(long, value_name = "WHOM", value_delimiter = ',', group = "grants")]
+    ask: Vec<Ask>,
+}
+
+/// Take grants away from a plugin
+#[derive(Args)]
+#[command(group = ArgGroup::new("grants").required(true).multiple(true), after_help = "\
+Examples:
+  toolcell revoke files --dir ~/notes
+  toolcell revoke github --all")]
+pub struct Revoke {
+    plugin: String,
+    /// A folder, by its path on this machine or in the plugin
+    #[arg(long, value_name = "FOLDER", group = "grants")]
+    dir: Vec<String>,
+    /// A host, as it was granted
+    #[arg(long, group = "grants")]
+    host: Vec<HostPattern>,
+    /// A variable
+    #[arg(long, value_name = "NAME", group = "grants")]
+    env: Vec<String>,
+    /// A secret, and the hosts that it grants
+    #[arg(long, value_name = "NAME", group = "grants")]
+    secret: Vec<String>,
+    /// Its private folder, whose files are kept
+    #[arg(long, group = "grants")]
+    data: bool,
+    /// Whom it may no longer put questions to
+    #[arg(long, value_name = "WHOM", value_delimiter = ',', group = "grants")]
+    ask: Vec<Ask>,
+    /// Everything
+    #[arg(long, group = "grants")]
+    all: bool,
+}
+
+impl Grant {
+    pub fn run(self, options: &Options) -> Result<()> {
+        let is_changed = edit(options, |document| {
+            self.apply(plugin_table(document, &self.plugin)?, options).map_err(misuse)
+        })?;
+        let found =
+            scan(options, &Config::parse_leniently(&options.read_config()?, options).0).plugins;
+        if !found.contains_key(&self.plugin) {
+            let hint = did_you_mean(&self.plugin, found.keys().map(String::as_str));
+            warn(&format!("there is no plugin named `{}` yet{hint}", self.plugin));
+        }
+        match is_changed {
+            true => {
+                show(&format!("Granted to {} in {}", self.plugin, options.config_path().display()))
+            }
+            false => show(&format!("{} has that already", self.plugin)),
+        }
+    }
+
+    fn apply(&self, table: &mut dyn TableLike, options: &Options) -> Result<()> {
+        for dir in &self.dir {
+            // The colon of a Windows drive comes second.
+            let split =
+                dir.rfind(":/").filter(|at| *at > 1).map(|at| (&dir[..at], Some(&dir[at + 1..])));
+            let (host, guest) = split.unwrap_or((dir, None));
+            self.grant_dir(array(table, "dirs")?, &typed_path(host)?, guest, options)?;
+        }
+        for host in &self.host {
+            let hosts = array(table, "hosts")?;
+            if !hosts.iter().any(|granted| is_host(granted, host)) {
+                hosts.push(host.to_string());
+            }
+        }
+        for pair in &self.env {
+            let (name, value) =
+                pair.split_once('=').with_context(|| format!("write --env {pair}=VALUE"))?;
+            set(subtable(table, "env")?, name, value);
+        }
+        if let Some(name) = &self.secret {
+            set(subtable(table, "secrets")?, name, self.secret_entry(name)?);
+        }
+        if self.data {
+            set(table, "data", true);
+        }
+        for ask in &self.ask {
+            let asks = array(table, "ask")?;
+            if !asks.iter().any(|granted| granted.as_str() == Some(ask.name())) {
+                asks.push(ask.name());
+            }
+        }
+        Ok(())
+    }
+
+    fn grant_dir(
+        &self,
+        dirs: &mut Array,
+        host: &Path,
+        guest: Option<&str>,
+        options: &Options,
+    ) -> Result<()> {
+        if !host.is_dir() {
+            bail!("{} is not a folder; create it first", host.display());
+        }
+        if !dirs.iter().any(|granted| is_dir(granted, host, options)) {
+            dirs.push(InlineTable::from_iter([("host", utf8(host)?)]));
+        }
+        for entry in dirs
+            .iter_mut()
+            .filter(|granted| is_dir(granted, host, options))
+            .filter_map(Value::as_inline_table_mut)
+        {
+            let before = entry.len();
+            guest.into_iter().for_each(|guest| set(entry, "guest", guest));
+            if self.write || entry.contains_key("write") {
+                set(entry, "write", self.write);
+            }
+            if entry.len() > before {
+                entry.fmt();
+            }
+        }
+        Ok(())
+    }
+
+    fn secret_entry(&self, name: &str) -> Result<InlineTable> {
+        if name.contains('=') {
+            bail!(
+                "give --secret only a name, so that the value stays out of the config; put the value in that variable or in --from-file"
+            );
+        }
+        let mut entry = InlineTable::new();
+        match &self.from_file {
+            Some(file) => entry.insert("file", utf8(&absolute(file)?)?.into()),
+            None => entry.insert("env", name.into()),
+        };
+        entry.insert(
+            "hosts",
+            Array::from_iter(self.secret_hosts.iter().map(ToString::to_string)).into(),
+        );
+        entry.extend(
+            [("header", &self.header), ("query", &self.query)]
+                .into_iter()
+                .filter_map(|(key, name)| Some((key, name.as_ref()?))),
+        );
+        Ok(entry)
+    }
+}
+
+impl Revoke {
+    pub fn run(self, options: &Options) -> Result<()> {
+        edit(options, |document| {
+            let tables: Vec<&str> = document
+                .get("plugins")
+                .and_then(Item::as_table_like)
+                .into_iter()
+                .flat_map(|plugins| plugins.iter().map(|(name, _)| name))
+                .collect();
+            if !tables.contains(&self.plugin.as_str()) {
+                return Err(misuse(format!(
+                    "the config grants nothing to `{}`{}",
+                    self.plugin,
+                    did_you_mean(&self.plugin, tables)
+                )));
+            }
+            self.apply(plugin_table(document, &self.plugin)?, options).map_err(misuse)
+        })?;
+        show(&format!("Revoked from {} in {}", self.plugin, options.config_path().display()))
+    }
+
+    /// Fails on a grant that is not there, since a typo would otherwise leave the real one in force.
+    fn apply(&self, table: &mut dyn TableLike, options: &Options) -> Result<()> {
+        let check = |was_there: bool, key: &str, what: &str| match was_there {
+            true => Ok(()),
+            false => bail!(
+                "`{what}` is not among its `{key}`, so nothing was changed; see `toolcell inspect {}`",
+                self.plugin
+            ),
+        };
+        for dir in &self.dir {
+            let host = typed_path(dir)?;
+            let is_guest = |granted: &Value| {
+                granted.as_inline_table().and_then(|entry| entry.get("guest")?.as_str())
+                    == Some(dir)
+            };
+            check(
+                remove_items(array(table, "dirs")?, |granted| {
+                    is_dir(granted, &host, options) || is_guest(granted)
+                }),
+                "dirs",
+                dir,
+            )?;
+        }
+        for host in &self.host {
+            check(
+                remove_items(array(table, "hosts")?, |granted| is_host(granted, host)),
+                "hosts",
+                &host.to_string(),
+            )?;
+        }
+        for (key, name) in self
+            .env
+            .iter()
+            .map(|name| ("env", name))
+            .chain(self.secret.iter().map(|name| ("secrets", name)))
+        {
+            check(subtable(table, key)?.remove(name).is_some(), key, name)?;
+        }
+        for ask in &self.ask {
+            check(
+                remove_items(array(table, "ask")?, |granted| granted.as_str() == Some(ask.name())),
+                "ask",
+                ask.name(),
+            )?;
+        }
+        if (self.data || self.all) && table.contains_key("data") {
+            set(table, "data", false);
+        }
+        for key in ["dirs", "hosts", "env", "secrets", "ask"].iter().filter(|_| self.all) {
+            table.remove(key);
+        }
+        Ok(())
+    }
+}
+
+fn subtable<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {
+    let mut dotted = InlineTable::new();
+    dotted.set_dotted(true);
+    table
+        .entry(key)
+        .or_insert(toml_edit::value(dotted))
+        .as_table_like_mut()
+        .with_context(|| format!("`{key}` in the config is not a table"))
+}
+
+/// A shell leaves a `~` alone when it is quoted.
+fn typed_path(text: &str) -> Result<PathBuf> {
+    Ok(resolve(&Expanded(text.into()).path(&std::env::current_dir()?)))
+}
+
+fn utf8(path: &Path) -> Result<&str> {
+    path.to_str().with_context(|| {
+        format!("the config cannot hold {}, which is not Unicode; rename it", path.display())
+    })
+}
+
+fn expanded(value: &Value) -> Option<Expanded> {
+    value.as_str()?.parse().ok()
+}
+
+fn is_dir(granted: &Value, host: &Path, options: &Options) -> bool {
+    let written = granted.as_inline_table().and_then(|entry| expanded(entry.get("host")?));
+    written.is_some_and(|written| resolve(&written.path(options.config_folder())) == host)
+}
+
+fn is_host(granted: &Value, host: &HostPattern) -> bool {
+    expanded(granted).and_then(|text| text.0.parse().ok()).as_ref() == Some(host)
+}

@@ -1,0 +1,150 @@
+//! The command line: one file for each command.
+
+mod call;
+mod check;
+mod flags;
+mod grant;
+mod inspect;
+mod list;
+mod log;
+mod python;
+mod serve;
+mod setup;
+mod terminal;
+
+use std::fmt;
+use std::io::ErrorKind;
+
+use anyhow::{Error, Result};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::flags::Flags;
+use self::terminal::say;
+use crate::config::ConfigError;
+use crate::config::file::ConfigFile;
+use crate::sandbox::compiler;
+
+/// An MCP server that runs every tool in a WebAssembly sandbox
+#[derive(Parser)]
+#[command(
+    name = "toolcell",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  toolcell call add a=2 b=3 --demo     Try a tool that is built in
+  toolcell new hello --lang ts         Start a plugin of your own
+  toolcell install claude-code         Register toolcell with an MCP client
+
+TOOLCELL_HOME=DIR keeps the config, plugins, data and cache in one folder.
+TOOLCELL_LOG=error|warn|info|debug chooses how much is logged to stderr."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Serve),
+    List(list::List),
+    Call(call::Call),
+    Inspect(inspect::Inspect),
+    /// Report everything that is wrong in the config and the plugins
+    Check,
+    Grant(grant::Grant),
+    Revoke(grant::Revoke),
+    Setup(setup::Setup),
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the JSON Schema of the config, for editors
+    Schema,
+    #[command(name = compiler::COMMAND, hide = true)]
+    Compile {
+        length: usize,
+        most_memory: u64,
+    },
+}
+
+/// How the process ends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    /// The tool or the check failed.
+    Failed = 1,
+    /// Wrong usage or config.
+    Misused = 2,
+}
+
+/// An error in what the user typed.
+#[derive(Debug)]
+struct Misuse(String);
+
+impl fmt::Display for Misuse {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Misuse {}
+
+fn misuse(what: impl fmt::Display) -> Error {
+    Error::new(Misuse(format!("{what:#}")))
+}
+
+pub fn main() -> ! {
+    let cli = Cli::parse();
+    log::start(matches!(cli.command, Command::Serve(_)));
+    let status = run(cli).unwrap_or_else(|error| {
+        if error
+            .downcast_ref::<terminal::OutputError>()
+            .is_some_and(|error| error.0.kind() == ErrorKind::BrokenPipe)
+        {
+            return Status::Success;
+        }
+        log::flush();
+        terminal::complain(&format!("{error:#}"));
+        if error.is::<Misuse>() || error.is::<ConfigError>() {
+            Status::Misused
+        } else {
+            Status::Failed
+        }
+    });
+    log::flush();
+    // Nothing is left to save, and freeing instances and threads one by one would only take time.
+    std::process::exit(status as i32)
+}
+
+fn run(Cli { command, flags }: Cli) -> Result<Status> {
+    let done = |()| Status::Success;
+    match command {
+        Command::Serve(serve) => serve.run(flags.options()?).map(done),
+        Command::List(list) => block_on(list.run(flags.options()?)),
+        Command::Call(call) => block_on(call.run(flags.options()?)),
+        Command::Inspect(inspect) => block_on(inspect.run(flags.options()?)).map(done),
+        Command::Check => block_on(check::run(flags.options()?)),
+        Command::Grant(grant) => grant.run(&flags.options()?).map(done),
+        Command::Revoke(revoke) => revoke.run(&flags.options()?).map(done),
+        Command::Setup(setup) => block_on(setup.run(&flags.options()?)).map(done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "toolcell", &mut script);
+            say(&String::from_utf8(script)?).map(done)
+        }
+        Command::Schema => terminal::say_json(&schemars::schema_for!(ConfigFile)).map(done),
+        Command::Compile { length, most_memory } => compiler::child(length, most_memory).map(done),
+    }
+}
+
+/// One thread is enough: whatever takes long moves to the sandbox's workers.
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let done = runtime.block_on(work);
+    // A read of a terminal cannot be interrupted, so it is not waited for.
+    runtime.shutdown_background();
+    done
+}

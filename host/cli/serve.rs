@@ -1,0 +1,88 @@
+//! `toolcell serve`
+
+use std::io::IsTerminal;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::terminal::aside;
+use super::{block_on, misuse};
+use crate::catalog::{Catalog, Mode};
+use crate::config::{Config, Options};
+use crate::mcp::{Server, http, stdio};
+use crate::support::text::one_line;
+
+/// Serve the plugins over MCP, on stdio or HTTP
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  toolcell serve --demo
+  toolcell serve --plugins ./tools --timeout 10s
+  toolcell serve --http 127.0.0.1:9000")]
+pub struct Serve {
+    /// Serve Streamable HTTP at /mcp and HTTP+SSE at /sse, instead of stdio
+    #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "127.0.0.1:8000", value_parser = address)]
+    http: Option<SocketAddr>,
+    /// Serve two fixed tools, one to search the plugins' tools and one to call them
+    #[arg(long)]
+    search: bool,
+}
+
+/// A bare port is on this machine only.
+fn address(text: &str) -> Result<SocketAddr> {
+    if let Ok(port) = text.trim_start_matches(':').parse() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.context("write it like 127.0.0.1:8000, or as a port alone")
+}
+
+impl Serve {
+    pub fn run(self, options: Options) -> Result<()> {
+        let config = Config::load(&options)?;
+        self.http.map(|address| http::check(address, &config.http)).transpose().map_err(misuse)?;
+        raise_file_limit();
+        if self.http.is_none() && std::io::stdin().is_terminal() {
+            let folder =
+                options.plugins.first().unwrap_or(&options.home.plugins).display().to_string();
+            aside(&format!(
+                "toolcell is waiting for an MCP client to speak on stdin, and for plugins in {}.\n\
+                 A client starts it by itself: see `toolcell install --help`. To try a tool here, use `toolcell call`.\n\
+                 Press Ctrl-C to stop.",
+                one_line(&folder)
+            ));
+        }
+        let catalog = Catalog::open(options, config, Mode::Serve)?;
+        let server = Server::new(catalog.clone(), self.search);
+        let served = match self.http {
+            None => block_on(stdio::serve(server)),
+            Some(address) => {
+                let runtime = tokio::runtime::Runtime::new()?;
+                let served = runtime.block_on(http::serve(server, address));
+                runtime.shutdown_background();
+                served
+            }
+        };
+        catalog.flush();
+        served
+    }
+}
+
+/// The usual soft limit of 1024 or 256 is less than one plugin's calls may open, and running out
+/// would fail its neighbours.
+fn raise_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+        // macOS refuses more than the second.
+        let mut wanted = [1 << 20, 10_240]
+            .into_iter()
+            .map(|wanted: u64| maximum.map_or(wanted, |most| most.min(wanted)));
+        wanted.any(|wanted| {
+            current.is_none_or(|now| now >= wanted)
+                || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum }).is_ok()
+        });
+    }
+}

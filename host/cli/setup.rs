@@ -1,0 +1,59 @@
+//! `toolcell setup`
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+
+use super::python;
+use super::terminal::{Spinner, show};
+use crate::config::{Config, Options};
+use crate::plugin::script::{Language, python_runtime};
+use crate::sandbox::Sandbox;
+use crate::support::digest::Digest;
+use crate::support::files::{hold, temporary_in};
+
+/// Build a language's runtime, once. Only Python needs it
+#[derive(Args)]
+pub struct Setup {
+    language: Runtime,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Runtime {
+    Python,
+}
+
+impl Setup {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        let Runtime::Python = self.language;
+        let sandbox = Sandbox::new(&options.home.cache, Config::load(options)?.host, false)?;
+        let (path, key) = (python_runtime(&options.home), Language::Python.runtime_key());
+        let folder = path.parent().context("a runtime lies in a folder")?;
+        let spinner = Spinner::start("Setting up Python");
+        let _turn = hold(&folder.join("python.lock"))?;
+        let built = temporary_in(folder)?.into_temp_path();
+        let is_new = !path.exists();
+        if is_new {
+            python::run("build_runtime.py", &[built.as_os_str()], &spinner)
+                .context("cannot build the Python runtime")?;
+        }
+        spinner.step("Compiling the runtime for this machine");
+        compile(&sandbox, key, if is_new { &built } else { &path })
+            .await
+            .with_context(|| format!("delete {} and try again", path.display()))?;
+        if is_new {
+            // Last, so that a running host finds it compiled.
+            built.persist(&path)?;
+        }
+        drop(spinner);
+        show(&format!("Python is ready. Put a .py file into {}", options.home.plugins.display()))
+    }
+}
+
+async fn compile(sandbox: &Sandbox, key: Digest, runtime: &std::path::Path) -> Result<()> {
+    sandbox
+        .link(&sandbox.code(key, true), "the Python runtime", || Ok(fs::read(runtime)?.into()))
+        .await
+        .map(drop)
+}
