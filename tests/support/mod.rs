@@ -1,0 +1,74 @@
+//! What the tests share: a scratch home, and a client for the stdio server.
+
+mod client;
+mod home;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub use self::client::{Client, modern};
+pub use self::home::{Home, Run};
+
+/// Only a failing test waits this long. It allows for a cold compile on a busy machine.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A path in the repository.
+pub fn repo(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Something that `scripts/test` puts under `target/`.
+pub fn built(path: &str) -> PathBuf {
+    let path = repo("target").join(path);
+    assert!(path.exists(), "{} is missing; run scripts/test", path.display());
+    path
+}
+
+/// Waits until `probe` gives something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn texts(result: &Value) -> String {
+    let blocks = result["content"].as_array().unwrap_or_else(|| panic!("not a result: {result}"));
+    blocks.iter().filter_map(|block| block["text"].as_str()).collect::<Vec<_>>().join("\n")
+}
+
+/// The text of a result that succeeded.
+#[track_caller]
+pub fn text(result: &Value) -> String {
+    assert_eq!(result["isError"], false, "{result}");
+    texts(result)
+}
+
+/// The text of a tool's own error.
+#[track_caller]
+pub fn tool_error(result: &Value) -> String {
+    assert!(result["isError"] == true && result["_meta"]["toolcell/error"].is_null(), "{result}");
+    texts(result)
+}
+
+/// The text of a call that the host ended with the error `kind`.
+#[track_caller]
+pub fn failure(result: &Value, kind: &str) -> String {
+    assert!(
+        result["isError"] == true && result["_meta"]["toolcell/error"] == kind,
+        "not {kind}: {result}"
+    );
+    texts(result)
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "`{part}` is not in:\n{text}");
+}
