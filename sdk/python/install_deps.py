@@ -21,7 +21,7 @@ sys.dont_write_bytecode = True
 from packaging_tools import RUNTIME_PYTHON, RUNTIME_WHEELS, install_wheels, require_pip
 
 # The runtime has its own version of these.
-REPLACED = {"fastmcp", "fastmcp-slim", "mcp-types", "uvicorn"}
+REPLACED = {"fastmcp", "fastmcp-slim", "mcp-types", "nest-asyncio", "uvicorn"}
 # Native packages that `pip freeze` lists only because an SDK's transports use them.
 FOR_TRANSPORTS = {"caio", "cffi", "cryptography", "httptools", "rpds-py", "uvloop", "watchfiles"}
 # pip would judge markers such as `sys_platform` by the Python that runs it.

@@ -66,7 +66,7 @@ def test_nothing_is_created_when_the_runtime_has_it_all(home, install):
     ("line", "reason"),
     [
         ("speedy", "native code"),
-        ("shouter --hash=sha256:" + "0" * 64, "HASHES"),
+        ("shouter==1.0 --hash=sha256:" + "0" * 64, "HASHES"),
         ("-e .", "not accepted"),
         ("shouter @ file:///shouter", "not accepted"),
         ("shouter-1.0.tar.gz", "not accepted"),

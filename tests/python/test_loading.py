@@ -12,7 +12,7 @@ HELLO = '@mcp.tool()\ndef hello() -> str:\n    return "héllo"\n'
     [
         ("import pandas", "No module named 'pandas'. If it is a pure-Python package"),
         ("import ctypes", "does not exist in WebAssembly"),
-        ("from fastmcp.server.auth import OAuthProxy", "does not provide this part of fastmcp"),
+        ("import fastmcp.server.providers", "does not provide this part of fastmcp"),
         ("import subprocess; subprocess.run(['true'])", "cannot start a subprocess"),
         ("import threading; threading.Thread(target=print).start()", "cannot start a thread"),
         ("import socket; socket.socket()", "cannot use raw sockets"),
@@ -96,3 +96,32 @@ def test_the_environment_and_randomness_are_the_instances_own(home):
     first, second = (home.serve('env = { REGION = "eu" }').text("describe") for _ in range(2))
     assert first.startswith("eu ['HOME', 'REGION'] ")
     assert first != second
+
+
+@pytest.mark.parametrize(
+    ("setup", "expression", "expected"),
+    [
+        ("import sys", "sys.argv[1:]", ["--name", "a b"]),
+        ("import httpx", "httpx.Client(http2=True).is_closed", False),
+        ("import pydantic as p", "p.TypeAdapter(p.EmailStr).validate_python('a@B.org')", "a@b.org"),
+        ("import importlib.metadata as m", "m.version('mcp')", "1.30.0"),
+        ("import jwt", "jwt.decode(jwt.encode({'a': 1}, 'k' * 32), 'k' * 32, ['HS256'])", {"a": 1}),
+        ("from mcp import ClientSession", "ClientSession.__name__", "ClientSession"),
+        ("import asyncio as a, nest_asyncio; nest_asyncio.apply()", "a.run(a.sleep(0.01, 1))", 1),
+        ("open('/tmp/log', 'w').write('a')", "open('/data/tmp/log').read()", "a"),
+        (
+            "from fastmcp.server.auth.providers.jwt import JWTVerifier",
+            "JWTVerifier(issuer='me').issuer",
+            "me",
+        ),
+    ],
+)
+def test_what_servers_take_for_granted(home, setup, expression, expected):
+    home.write_server(f"{setup}\nmcp.add_tool(lambda: repr({expression}), 'show')")
+    client = home.serve("""data = true\nenv = { TOOLCELL_ARGS = "--name 'a b'" }""")
+    assert client.text("show") == repr(expected)
+
+
+def test_tools_are_served_although_listing_resources_fails(home):
+    home.write_server(HELLO + "mcp._mcp_server.list_resources()(lambda: 1 / 0)")
+    assert home.serve().text("hello") == "héllo"

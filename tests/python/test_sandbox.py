@@ -172,3 +172,44 @@ def test_a_misbehaving_tool_fails_without_losing_the_state(home, body):
     client = home.serve()
     client.failure("misbehave")
     assert client.text("remembers") == "true"
+
+
+def test_unread_responses_are_released(home, web):
+    home.write_server("""
+        import gc, httpx, requests
+        @mcp.tool()
+        def leak(url: str) -> str:
+            client = httpx.Client()
+            for _ in range(20):
+                cycle = [requests.get(url, stream=True)]
+                cycle += [cycle, client.send(client.build_request("GET", url), stream=True)]
+                gc.collect()
+            return "alive"
+    """)
+    assert home.serve(f'hosts = ["{web.origin}"]').text("leak", url=web.origin) == "alive"
+
+
+def test_questions_asked_together_are_all_answered(home):
+    home.write_server("""
+        import asyncio
+        @mcp.tool()
+        async def both(ctx: Context) -> str:
+            roots, reply = await asyncio.gather(
+                ctx.session.list_roots(), ctx.session.create_message([], max_tokens=5)
+            )
+            return f"{roots.roots[0].name}: {reply.content.text}"
+    """)
+    assert home.serve('ask = ["model", "roots"]').text("both") == "project: a haiku"
+
+
+def test_a_tool_that_returns_its_questions_is_called_again_with_its_state(home):
+    home.write_server("""
+        from mcp.types import InputRequiredResult, ListRootsRequest
+        @mcp.tool()
+        def ask(ctx: Context) -> str | InputRequiredResult:
+            if ctx.input_responses:
+                return f"{ctx.request_state}: {ctx.input_responses['where'].roots[0].name}"
+            questions = {"where": ListRootsRequest()}
+            return InputRequiredResult(input_requests=questions, request_state="asked")
+    """)
+    assert home.serve('ask = ["roots"]').text("ask") == "asked: project"

@@ -2,10 +2,10 @@
 
 from toolcell_runtime import snapshot
 
-snapshot.prepare()
+archive = snapshot.prepare()
 
 from toolcell_runtime.exports import Completions, Loader, Prompts, Resources, Tools
 
-snapshot.seal()
+snapshot.seal(archive)
 
 __all__ = ["Completions", "Loader", "Prompts", "Resources", "Tools"]

@@ -5,12 +5,13 @@ from base64 import b64decode
 from wit_world.exports import prompts, tools
 from wit_world.imports import toolcell_plugin_types as wit
 
-from .sdk.protocol import Json, Reply, compact_json
+from .pydantic_core.json_text import json_text
+from .sdk.protocol import Json, Reply
 
 
 def _extra(value: Json, *keys: str) -> str | None:
     fields = {key: value[key] for key in keys if value.get(key) is not None}
-    return compact_json(fields) if fields else None
+    return json_text(fields) if fields else None
 
 
 def tool(listing: Json) -> tools.Tool:
@@ -20,8 +21,8 @@ def tool(listing: Json) -> tools.Tool:
     return tools.Tool(
         listing["name"],
         listing.get("description"),
-        compact_json(listing["inputSchema"]),
-        None if output_schema is None else compact_json(output_schema),
+        json_text(listing["inputSchema"]),
+        None if output_schema is None else json_text(output_schema),
         tools.Annotations(*map(hints.get, keys)),
         _extra(listing, "title", "icons", "_meta"),
     )

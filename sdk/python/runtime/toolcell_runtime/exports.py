@@ -1,6 +1,7 @@
 """The component's exports. Nothing may escape from one but `Err`: any other exception is a trap."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -35,13 +36,21 @@ def _message(error: BaseException) -> str:
     return _encodable(failures.sandbox_cause(error) or str(error) or type(error).__name__)
 
 
+def _not_found(*request: object) -> None:
+    raise NotFoundError
+
+
 def _list[T](method: str, convert_one: Callable[[Any], T]) -> list[T]:
     if method not in _handlers:
         return []
     try:
         return [convert_one(each) for each in calls.run_unasked(_handlers[method])]
     except BaseException as error:
-        raise Err(_encodable(failures.explain(error))) from None
+        if method == "list_tools":
+            raise Err(_encodable(failures.explain(error))) from None
+        # An error here would unload the plugin, where on its SDK the tools would still work.
+        print(f"{method} failed: {failures.explain(error)}", file=sys.stderr)
+        return []
 
 
 def _failing_with_wit_error[**P, T](export: Callable[P, T]) -> Callable[P, T]:
@@ -79,7 +88,7 @@ class Resources:
 
     @_failing_with_wit_error
     def read_resource(self, uri: str, context: wit.Context) -> resources.Outcome:
-        result = calls.run(context, _handlers["read_resource"], uri)
+        result = calls.run(context, _handlers.get("read_resource", _not_found), uri)
         if isinstance(result, wit.NeedsInput):
             return resources.Outcome_NeedsInput(result)
         return resources.Outcome_Done([convert.resource_contents(each) for each in result])
@@ -93,7 +102,7 @@ class Prompts:
     def get_prompt(
         self, name: str, arguments: list[tuple[str, str]], context: wit.Context
     ) -> prompts.Outcome:
-        result = calls.run(context, _handlers["get_prompt"], name, dict(arguments))
+        result = calls.run(context, _handlers.get("get_prompt", _not_found), name, dict(arguments))
         if isinstance(result, wit.NeedsInput):
             return prompts.Outcome_NeedsInput(result)
         return prompts.Outcome_Done(convert.prompt_result(result))

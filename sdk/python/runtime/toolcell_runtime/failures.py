@@ -65,7 +65,7 @@ def sandbox_cause(error: BaseException) -> str | None:
     cause: BaseException | None = error
     seen = set()
     while cause is not None and id(cause) not in seen:
-        if isinstance(cause, (Refused, ModuleNotFoundError)):
+        if isinstance(cause, Refused) or (cause is error and type(error) is ModuleNotFoundError):
             place = _location(cause) or _location(error)
             return f"{place}: {_reason(cause)}" if place else _reason(cause)
         seen.add(id(cause))

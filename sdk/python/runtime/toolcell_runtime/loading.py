@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import shlex
 import sys
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
@@ -46,7 +47,7 @@ def _enter_instance(entry: str) -> None:
     os.chdir(folder)
     if folder != SCRIPT_FOLDER:
         overlay.install(SCRIPT_FOLDER, folder)
-    sys.argv[:] = [entry]
+    sys.argv[:] = [entry, *shlex.split(os.environ.get("TOOLCELL_ARGS", ""))]
     sys.path[:] = [SCRIPT_FOLDER, *sys.path, DEPENDENCIES]
     # Before Python 3.14, `get_event_loop()` made one when there was none.
     asyncio.set_event_loop(Loop())

@@ -43,30 +43,33 @@ def _import_common_modules() -> None:
 
 def _adapt_to_sandbox() -> None:
     from .sdk import modules, protocol
-    from .system import loop, refusals, workers
+    from .system import loop, nest_asyncio, older_python, refusals, workers
     from .web import connections, httpx_transport
 
-    for part in (loop, workers, refusals, connections, protocol, modules):
+    for part in (loop, older_python, workers, refusals, connections, protocol, modules):
         part.install()
+    sys.modules["nest_asyncio"] = nest_asyncio
+    importlib.import_module("mcp.server.transport_security")
     for name in ("httpx", "httpx2"):
         httpx_transport.install(sys.modules[name])
 
 
-def prepare() -> None:
+def prepare() -> Archive:
     sys.dont_write_bytecode = True
     _replace_missing_modules()
+    # The standard library and the wheels, packed first so that imports reuse the scratch space.
+    archive = Archive([os.path.dirname(sys.modules[name].__path__[0]) for name in ("re", "mcp")])
     _import_common_modules()
     _adapt_to_sandbox()
+    return archive
 
 
-def seal() -> None:
+def seal(archive: Archive) -> None:
     from . import warmup
 
     warmup.run()
-    # The standard library, and the pinned wheels.
-    libraries = [os.path.dirname(sys.modules[name].__path__[0]) for name in ("json", "mcp")]
-    Archive(libraries).install()
-    sys.path[:] = libraries
+    archive.install()
+    sys.path[:] = archive.folders
     # An instance shares the snapshot's memory until it writes to it, as a collection would.
     gc.collect()
     gc.freeze()

@@ -20,6 +20,8 @@ from .errors import (
 from .naming import schema_name
 from .values import PydanticUndefined, Schema
 
+_BARE = {"str": str, "int": int, "bool": bool}
+
 
 @dataclass
 class ValidationInfo:
@@ -188,8 +190,13 @@ def _union(schema: Schema, scope: Scope) -> Check:
     first_wins = schema.get("mode") == "left_to_right"
     if len(members) == 1 and "custom_error_type" not in schema:
         return members[0][0]
+    # A value of exactly one of these types is the best match there can be.
+    reconfigured = first_wins or any(key.startswith("str_") for key in scope.config)
+    settled = {_BARE.get(it["type"]) for it, _ in labelled if len(it) == 1 and not reconfigured}
 
     def check(value: Any, state: State) -> Any:
+        if type(value) in settled:
+            return value
         outer_exactness, outer_count = state.exactness, state.fields_set_count
         matches: list[tuple[int, int, Any]] = []
         failures: list[tuple[Invalid, str]] = []

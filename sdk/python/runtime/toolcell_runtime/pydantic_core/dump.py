@@ -64,6 +64,9 @@ class Selection(NamedTuple):
         return Selection(None if include is True else include, exclude)
 
 
+_EVERYTHING = Selection()
+
+
 def _entry(keys: Any, names: tuple[Any, ...]) -> Any:
     keys = _as_mapping(keys or ())
     own = next((keys[name] for name in names if name in keys), None)
@@ -110,6 +113,8 @@ class Dump:
     def by_schema(self, schema: Schema | None, value: Any, selection: Selection) -> Any:
         if schema is None:
             return self.by_type(value, selection)
+        if type(value) in _PLAIN and _passes_through(schema):
+            return value
         if custom := schema.get("serialization"):
             return self._customised(schema, custom, value, selection)
         if inner := self._inner(schema):
@@ -203,7 +208,7 @@ class Dump:
         # Secrets and URLs serialize as themselves; going on would call their serializer again.
         if result is value and hasattr(value, "__pydantic_serializer__") and self.mode != "json":
             return result
-        return self.by_schema(custom.get("return_schema"), result, Selection())
+        return self.by_schema(custom.get("return_schema"), result, _EVERYTHING)
 
     def _record(self, schema: Schema, value: Any, selection: Selection) -> Any:
         own = getattr(value, "__pydantic_serializer__", None)
@@ -286,8 +291,16 @@ class Dump:
 
     def _entries(self, schema: Schema, value: Mapping[Any, Any], selection: Selection) -> Any:
         keys, values = schema.get("keys_schema"), schema.get("values_schema")
+        if selection == _EVERYTHING and (keys is None or _passes_through(keys)):
+            plain_values = _PLAIN if values is None or _passes_through(values) else ()
+            return {
+                key if type(key) is str else self._key(self.by_schema(keys, key, selection)): (
+                    item if type(item) in plain_values else self.by_schema(values, item, selection)
+                )
+                for key, item in value.items()
+            }
         return {
-            self._key(self.by_schema(keys, key, Selection())): self.by_schema(values, item, below)
+            self._key(self.by_schema(keys, key, _EVERYTHING)): self.by_schema(values, item, below)
             for key, item in value.items()
             if (below := selection.below(key))
         }
@@ -373,6 +386,18 @@ def _seconds(value: date | time | timedelta) -> float:
     elif not isinstance(value, datetime):
         value = datetime.combine(value, time())
     return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+
+
+def _passes_through(schema: Schema) -> bool:
+    """Whether a schema leaves every plain value as it is, which spares walking it."""
+    if "serialization" in schema:
+        return False
+    kind = schema["type"]
+    if kind in ("default", "nullable"):
+        return _passes_through(schema["schema"])
+    if kind == "union":
+        return all(map(_passes_through, _members(schema)))
+    return kind in ("str", "int", "bool", "none", "any", "literal")
 
 
 def _members(union: Schema) -> list[Schema]:

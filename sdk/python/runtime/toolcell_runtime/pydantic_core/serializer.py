@@ -1,9 +1,9 @@
 """The entry points of serialization."""
 
-import json
 from typing import Any
 
 from .dump import Dump, Selection
+from .json_text import json_text
 from .values import Schema
 
 
@@ -27,9 +27,7 @@ class SchemaSerializer:
         self, value: Any, *, indent: int | None = None, ensure_ascii: bool = False, **options: Any
     ) -> bytes:
         plain = self.to_python(value, mode="json", as_text=True, **options)
-        separators = (",", ":" if indent is None else ": ")
-        text = json.dumps(plain, indent=indent, ensure_ascii=ensure_ascii, separators=separators)
-        return text.encode()
+        return json_text(plain, indent, ensure_ascii).encode()
 
 
 def _untyped(options: dict[str, Any]) -> SchemaSerializer:

@@ -74,8 +74,8 @@ class Component:
     def explain(self, error: Exception, name: str, in_arguments: bool = False) -> str:
         if not (in_arguments or isinstance(error, FastMCPError)):
             failures.log(error)
-        if cause := failures.sandbox_cause(error):
-            return self.dialect.failure(self.kind, name, FastMCPError(cause))
+            if cause := failures.sandbox_cause(error):
+                error = FastMCPError(cause)
         return self.dialect.failure(self.kind, name, error, in_arguments)
 
 

@@ -80,11 +80,10 @@ class Context:
     async def error(self, *message: Any, **options: Any) -> None:
         await self._log("error", *message, **options)
 
-    async def report_progress(
-        self, progress: float, total: float | None = None, message: str | None = None
-    ) -> None:
-        await SESSION.send_progress_notification(None, progress, total, message)
+    async def close_sse_stream(self) -> None:
+        """There is none, as on stdio."""
 
+    report_progress = SESSION.report_progress
     notify_tools_changed = SESSION.send_tool_list_changed
     notify_resources_changed = SESSION.send_resource_list_changed
     notify_prompts_changed = SESSION.send_prompt_list_changed
@@ -170,3 +169,12 @@ class FastContext(Context):
         self, message: Any, level: str | None = None, logger_name: Any = None, extra: Any = None
     ) -> None:
         await self._log(level or "info", message, extra=extra)
+
+    async def enable_components(self, **criteria: Any) -> None:
+        self.fastmcp.show_to_session(True, **criteria)
+
+    async def disable_components(self, **criteria: Any) -> None:
+        self.fastmcp.show_to_session(False, **criteria)
+
+    async def reset_visibility(self) -> None:
+        self.fastmcp.reset_session_visibility()

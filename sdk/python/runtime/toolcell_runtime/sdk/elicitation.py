@@ -58,7 +58,10 @@ def _require_flat(schema: Json) -> None:
 
 
 async def elicit(
-    message: str, wanted: Any, title: str | None = None, description: str | None = None
+    message: str,
+    wanted: Any,
+    title: str | None = None,
+    description: str | None = None,
 ) -> ElicitationResult[Any]:
     if wanted is None:
         answer = await SESSION.elicit_form(message, {"type": "object", "properties": {}})
@@ -71,6 +74,7 @@ async def elicit(
     schema = inline_definitions(adapter.json_schema())
     _require_flat(schema)
     if not is_form:
+        del schema["title"]
         schema["properties"]["value"] |= present(title=title, description=description)
     answer = await SESSION.elicit_form(message, schema)
     if answer.action != "accept":

@@ -4,13 +4,14 @@ import base64
 import inspect
 import json
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from mcp.shared.exceptions import McpError
 from mcp.types import CallToolResult
-from pydantic import PydanticUserError, TypeAdapter
+from pydantic import Field, PydanticUserError, TypeAdapter
 from pydantic_core import PydanticSerializationError, ValidationError, to_jsonable_python
 
+from ..pydantic_core.json_text import json_text
 from . import docstrings
 from .dialect import CONTENT, Dialect, Kind, Output, content_block, mentions
 from .errors import FastMCPError
@@ -20,7 +21,7 @@ from .protocol import (
     InputRequiredResult,
     Json,
     Reply,
-    compact_json,
+    is_exactly,
     optional_json,
     plain_json,
     present,
@@ -30,7 +31,7 @@ from .schemas import inline_definitions, inline_root, without_titles
 
 _UNTYPED: TypeAdapter[Any] = TypeAdapter(Any)
 _WRAPS_RESULT = "x-fastmcp-wrap-result"
-_WRAPPED = compact_json({"fastmcp": {"wrap_result": True}})
+_WRAPPED = json_text({"fastmcp": {"wrap_result": True}})
 
 
 def _compact(value: Any) -> str:
@@ -99,7 +100,7 @@ def _says_nothing_of_shape(annotation: Any) -> bool:
 class _Output(Output):
     def __init__(self, annotation: Any, options: Json) -> None:
         self._adapter = _UNTYPED
-        self._plain_type = annotation if annotation in (str, int, bool) else None
+        self._annotation = annotation
         derived = None if _says_nothing_of_shape(annotation) else self._derive(annotation)
         self.schema = options.get("output_schema", derived) or None
         self._wraps = bool(self.schema and self.schema.get(_WRAPS_RESULT))
@@ -121,7 +122,7 @@ class _Output(Output):
         return inline_definitions(without_titles(schema))
 
     def reply(self, value: Any) -> Reply:
-        if type(value) is self._plain_type and self._wraps:
+        if self._wraps and is_exactly(value, self._annotation):
             text = plain_json(value)
             shown = value if type(value) is str else text
             return Reply([shown], f'{{"result":{text}}}', False, _WRAPPED)
@@ -138,8 +139,16 @@ class _Output(Output):
             return Reply(_content(value))
         content = _content(value if has_content else plain)
         if self._wraps:
-            return Reply(content, compact_json({"result": plain}), False, _WRAPPED)
-        return Reply(content, compact_json(plain) if isinstance(plain, dict) else None)
+            return Reply(content, json_text({"result": plain}), False, _WRAPPED)
+        return Reply(content, json_text(plain) if isinstance(plain, dict) else None)
+
+
+def _described(parameter: inspect.Parameter) -> Any:
+    """Reads `Annotated[int, "text"]` as a description."""
+    match get_origin(parameter.annotation) is Annotated and get_args(parameter.annotation):
+        case (kind, str(description)):
+            return Annotated[kind, Field(description=description)]
+    return Any if parameter.annotation is parameter.empty else parameter.annotation
 
 
 class FastDialect(Dialect):
@@ -151,7 +160,8 @@ class FastDialect(Dialect):
     def function(
         self, function: Callable[..., Any], server: Any, hidden: Collection[str] = ()
     ) -> Function:
-        bound = Function(function, server, title=f"call[{function_name(function)}]", hidden=hidden)
+        title = f"call[{function_name(function)}]"
+        bound = Function(function, server, title=title, annotate=_described, hidden=hidden)
         for each in bound.signature.parameters.values():
             if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD, each.POSITIONAL_ONLY):
                 raise ValueError(

@@ -3,6 +3,8 @@
 import copy
 import re
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from .components import Component, Tool
@@ -14,8 +16,28 @@ from .middleware import Middleware, MiddlewareContext, through
 from .protocol import Json, Reply, wire
 from .resources import Resource, UriTemplate
 from .server import Framework, Registry
+from .session import announce_changed_lists
 
 _UNSUPPORTED_OPTIONS = ("providers", "transforms", "tool_serializer", "tool_transformations")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """Shows or hides the components that meet all its criteria. The last to match has its way."""
+
+    enabled: bool
+    names: Collection[str] | None = None
+    tags: Collection[str] | None = None
+    keys: Collection[str] | None = None
+    components: Collection[str] | None = None
+
+    def matches(self, it: Component) -> bool:
+        return (
+            (self.names is None or it.name in self.names or it.key in self.names)
+            and (self.tags is None or not it.tags.isdisjoint(self.tags))
+            and (self.keys is None or f"{it.kind}:{it.key}" in {k.rstrip("@") for k in self.keys})
+            and (self.components is None or it.kind in self.components)
+        )
 
 
 class FastMCP(Framework):
@@ -29,8 +51,8 @@ class FastMCP(Framework):
         self.middleware: list[Middleware] = []
         self.local_provider = self
         self._mounted: list[tuple[FastMCP, str | None, dict[str, str]]] = []
-        # Each decides on the components that it matches. The last to match has its way.
-        self._visibility: list[tuple[Callable[[Component], bool], bool]] = []
+        self._visibility: list[_Rule] = []
+        self._before_session: dict[Component, bool] = {}
         super().__init__(name, instructions, **options)
         self._mcp_server.before_serving.append(self._assemble)
         instances.append(self)
@@ -40,6 +62,12 @@ class FastMCP(Framework):
             self.enable(tags=tags, only=True)
         if tags := options.get("exclude_tags"):
             self.disable(tags=tags)
+
+    def _decorated(self, function: Any) -> Any:
+        # fastmcp 2 returned a wrapper, and its users call the function as `tool.fn`.
+        if isinstance(function, FunctionType):
+            vars(function)["fn"] = function
+        return function
 
     def _registries(self) -> list[Registry[Any]]:
         return [self._tool_manager, self._resource_manager, self._prompt_manager]
@@ -58,7 +86,7 @@ class FastMCP(Framework):
                     renamed = _renamed(component, namespace, tool_names)
                     own.items.setdefault(renamed.key, renamed)
         self._mounted.clear()
-        self._apply_visibility()
+        self._apply_visibility(self._visibility)
 
     def mount(
         self, server: Any, namespace: Any = None, tool_names: Any = None, **options: Any
@@ -71,38 +99,38 @@ class FastMCP(Framework):
     async def import_server(self, server: Any, prefix: Any = None) -> None:
         self.mount(server, prefix)
 
-    def _apply_visibility(self) -> None:
-        for matches, enabled in self._visibility:
-            for registry in self._registries():
-                for component in filter(matches, registry.items.values()):
-                    component.enabled = enabled
+    def _components(self) -> list[Component]:
+        return [it for registry in self._registries() for it in registry.items.values()]
 
-    def _set_visibility(
-        self,
-        enabled: bool,
-        names: Collection[str] | None = None,
-        tags: Collection[str] | None = None,
-        keys: Collection[str] | None = None,
-        components: Collection[str] | None = None,
-    ) -> None:
-        def matches(it: Component) -> bool:
-            return (
-                (names is None or it.name in names or it.key in names)
-                and (tags is None or not it.tags.isdisjoint(tags))
-                and (keys is None or f"{it.kind}:{it.key}" in {key.rstrip("@") for key in keys})
-                and (components is None or it.kind in components)
-            )
+    def _apply_visibility(self, rules: list[_Rule]) -> None:
+        for rule in rules:
+            for component in filter(rule.matches, self._components()):
+                component.enabled = rule.enabled
 
-        self._visibility.append((matches, enabled))
-        self._apply_visibility()
+    def _add_rule(self, rule: _Rule) -> None:
+        self._visibility.append(rule)
+        self._apply_visibility([rule])
 
     def enable(self, *, only: bool = False, **criteria: Any) -> None:
         if only:
-            self._set_visibility(False)
-        self._set_visibility(True, **criteria)
+            self._add_rule(_Rule(False))
+        self._add_rule(_Rule(True, **criteria))
 
     def disable(self, **criteria: Any) -> None:
-        self._set_visibility(False, **criteria)
+        self._add_rule(_Rule(False, **criteria))
+
+    def show_to_session(self, enabled: bool, **criteria: Any) -> None:
+        """An instance has one session, so its view is the server's, until that is reset."""
+        for component in self._components():
+            self._before_session.setdefault(component, component.enabled)
+        self._apply_visibility([_Rule(enabled, **criteria)])
+        announce_changed_lists()
+
+    def reset_session_visibility(self) -> None:
+        while self._before_session:
+            component, enabled = self._before_session.popitem()
+            component.enabled = enabled
+        announce_changed_lists()
 
     def add_middleware(self, middleware: Middleware) -> None:
         if not self.middleware:

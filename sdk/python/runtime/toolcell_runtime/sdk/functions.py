@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from inspect import Parameter
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import ConfigDict, TypeAdapter, WithJsonSchema
+from pydantic import ConfigDict, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from ..system.workers import as_if_in_thread
@@ -19,6 +19,8 @@ from .protocol import Json
 
 # JSON values of exactly these types need no conversion.
 PLAIN_TYPES: tuple[Any, ...] = (str, int, float, bool, type(None))
+_LARGEST_EXACT_FLOAT = 2**53
+_DESCRIPTIVE = {"default", "description", "title", "examples"}
 
 
 @functools.cache
@@ -26,9 +28,18 @@ def plain_schema(members: tuple[Any, ...]) -> Json:
     return TypeAdapter(functools.reduce(operator.or_, members)).json_schema()
 
 
-def _plain_members(annotation: Any) -> tuple[type, ...]:
-    members = get_args(annotation) if get_origin(annotation) is Union else (annotation,)
-    return members if all(member in PLAIN_TYPES for member in members) else ()
+def _only_describes(note: Any) -> bool:
+    given = getattr(note, "_attributes_set", None)
+    return given is not None and given.keys() <= _DESCRIPTIVE and not note.metadata
+
+
+def _plain_types(parameter: Parameter) -> tuple[type, ...]:
+    annotation = parameter.annotation
+    kind, *notes = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+    notes += [parameter.default] if isinstance(parameter.default, FieldInfo) else []
+    members = get_args(kind) if get_origin(kind) is Union else (kind,)
+    is_plain = all(member in PLAIN_TYPES for member in members) and all(map(_only_describes, notes))
+    return members if is_plain else ()
 
 
 def default_title(name: str) -> str:
@@ -48,7 +59,7 @@ class Function:
         server: Any,
         *,
         title: str,
-        untyped_as_string: bool = False,
+        annotate: Callable[[Parameter], Any],
         hidden: Collection[str] = (),
     ) -> None:
         self.function = function
@@ -65,24 +76,17 @@ class Function:
             elif context := context_class(parameter.annotation):
                 self._contexts[name] = context
             elif name not in hidden:
-                annotation = parameter.annotation
-                if annotation is Parameter.empty:
-                    as_string = WithJsonSchema({"title": name, "type": "string"})
-                    annotation = Annotated[Any, as_string] if untyped_as_string else Any
                 self.parameters[name] = parameter.replace(
-                    kind=Parameter.KEYWORD_ONLY, annotation=annotation
+                    kind=Parameter.KEYWORD_ONLY, annotation=annotate(parameter)
                 )
-        self._plain = {
-            name: () if isinstance(it.default, FieldInfo) else _plain_members(it.annotation)
-            for name, it in self.parameters.items()
-        }
-        # These must be given for a call to skip pydantic, which is what supplies `Field` defaults.
+        # The types that each parameter takes without help from pydantic.
+        self._plain = {name: _plain_types(it) for name, it in self.parameters.items()}
+        # pydantic must also supply every default that is not a plain value in the signature.
         self._essential = {
             name
             for name, it in self.parameters.items()
-            if it.default is Parameter.empty or type(it.default) not in PLAIN_TYPES
-            or (not self._plain[name] and get_origin(it.annotation) is Annotated)
-        }  # fmt: skip
+            if type(it.default) not in PLAIN_TYPES or get_origin(it.annotation) is Annotated
+        }
 
     @functools.cached_property
     def _adapter(self) -> TypeAdapter[Json]:
@@ -98,7 +102,8 @@ class Function:
     def schema(self) -> Json:
         """An object schema with `properties`, and `required` and `$defs` where they apply."""
         required = [name for name, it in self.parameters.items() if it.default is Parameter.empty]
-        if not all(self._plain.values()) or self._essential.difference(required):
+        annotated = any(get_origin(it.annotation) is Annotated for it in self.parameters.values())
+        if annotated or not all(self._plain.values()) or self._essential.difference(required):
             schema = self._adapter.json_schema()
             del schema["additionalProperties"]
             return schema
@@ -115,8 +120,12 @@ class Function:
     def bind(self, arguments: Json) -> Json:
         """Validates and converts the client's arguments, ignoring those that are not parameters."""
         for name, value in arguments.items():
-            if type(value) not in self._plain.get(name, ()):
+            accepted = self._plain.get(name, ())
+            if type(value) in accepted:
+                continue
+            if type(value) is not int or accepted != (float,) or abs(value) > _LARGEST_EXACT_FLOAT:
                 break
+            arguments = arguments | {name: float(value)}
         else:
             if self._essential <= arguments.keys():
                 return arguments

@@ -177,7 +177,12 @@ class Server:
                 self._serve_requests(name, handler)
 
     def _serve_params(self, name: str, handler: Handler) -> None:
-        self._serve_requests(name, lambda request: handler(self.request_context, request.params))
+        def adapt(request: Any) -> Any:
+            if name == "read_resource":  # mcp 2 keeps a URI as text.
+                request.params.uri = str(request.params.uri)
+            return handler(self.request_context, request.params)
+
+        self._serve_requests(name, adapt)
 
     def _serve_requests(self, name: str, handler: Handler) -> None:
         method = METHODS[name]

@@ -3,7 +3,7 @@
 The `mcp` package is the real one of version 1, for its types, with the modules below replaced.
 """
 
-import importlib
+import importlib.machinery
 import logging
 import sys
 from contextlib import asynccontextmanager
@@ -12,7 +12,6 @@ from typing import Any
 
 from mcp import types
 
-from ..system.refusals import refuse
 from . import (
     components,
     context,
@@ -30,6 +29,7 @@ from . import (
     session,
     uvicorn,
 )
+from .stand_ins import Client, StandIns
 
 FASTMCP_VERSION = "4.1.3"
 
@@ -63,11 +63,12 @@ _RESOURCES = _from(resources) | dict.fromkeys(
 _LOGGING = {"get_logger": logging.getLogger, "configure_logging": _configure_logging}
 _LOWLEVEL = _from(lowlevel, "Server NotificationOptions ReadResourceContents")
 _INITIALIZATION = {"InitializationOptions": hosting.Settings, **_from(types, "ServerCapabilities")}
+_HOSTS_CONCERN = dict.fromkeys(("RequestStateSecurity", "CacheHint"), hosting.Settings)
 _REQUEST = dict.fromkeys(("RequestContext", "ServerRequestContext"), session.RequestContext)
 
 
 def _official(package: str, members: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    members = members | _MEDIA | {"Context": context.Context, "Icon": types.Icon}
+    members = members | _MEDIA | _HOSTS_CONCERN | {"Context": context.Context, "Icon": types.Icon}
     return {
         package: members,
         f"{package}.server": members | {"Settings": hosting.Settings},
@@ -89,10 +90,7 @@ def _fastmcp() -> dict[str, dict[str, Any]]:
     server = {"FastMCP": fast_server.FastMCP, "Context": context.FastContext}
     tools = _TOOLS | _from(fast_dialect, "ToolResult")
     readables = _RESOURCES | _from(fast_dialect, "ResourceContent ResourceResult")
-    client = type(
-        "Client", (), {"__init__": refuse("fastmcp's Client is not supported in toolcell")}
-    )
-    package = {"__version__": FASTMCP_VERSION, "settings": hosting.Settings(), "Client": client}
+    package = {"__version__": FASTMCP_VERSION, "settings": hosting.Settings(), "Client": Client}
     by_submodules = {
         ("tools", "tools.tool", "tools.base", "tools.function_tool"): tools,
         ("prompts", "prompts.prompt", "prompts.base"): _PROMPTS,
@@ -117,10 +115,16 @@ def _modules() -> dict[str, dict[str, Any]]:
     server_session = _from(session, "ServerSession")
     protocol_errors = dict.fromkeys(("McpError", "MCPError"), errors.McpError)
     return {
-        "mcp": _from(types) | stdio | server_session | protocol_errors,
+        "mcp": _from(types) | stdio | server_session | protocol_errors | {"Client": Client},
+        "mcp.client": {"Client": Client},
         "mcp.shared.exceptions": protocol_errors,
         "mcp.shared.context": _REQUEST,
-        "mcp.server": _LOWLEVEL | _INITIALIZATION | _REQUEST | fast_mcp | mcp_server,
+        "mcp.server": _LOWLEVEL
+        | _INITIALIZATION
+        | _REQUEST
+        | _HOSTS_CONCERN
+        | fast_mcp
+        | mcp_server,
         "mcp.server.context": _REQUEST,
         "mcp.server.elicitation": _ELICITATION,
         "mcp.server.lowlevel": _LOWLEVEL,
@@ -131,7 +135,7 @@ def _modules() -> dict[str, dict[str, Any]]:
         "mcp.server.stdio": stdio,
         "mcp.server.sse": {"SseServerTransport": hosting.Transport},
         "mcp.server.streamable_http_manager": {"StreamableHTTPSessionManager": hosting.Transport},
-        "mcp.server.transport_security": {"TransportSecuritySettings": hosting.Settings},
+        "mcp.server.request_state": _HOSTS_CONCERN,
         **_official("mcp.server.fastmcp", fast_mcp),
         **_official(
             "mcp.server.mcpserver", mcp_server | _ELICITATION | _PROMPTS | _from(injection)
@@ -164,5 +168,7 @@ def install() -> None:
         vars(_module(name)).update(members)
     package = sys.modules["mcp"]
     vars(package)["__getattr__"] = _client_member
-    sys.modules["mcp.server"].__path__ = [f"{package.__path__[0]}/server"]
+    for part in ("client", "server"):
+        sys.modules[f"mcp.{part}"].__path__ = [f"{package.__path__[0]}/{part}"]
+    sys.meta_path.append(StandIns())
     sys.modules.update(mcp_types=types, uvicorn=uvicorn)

@@ -8,15 +8,23 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from mcp.shared.exceptions import McpError
 from mcp.types import CallToolResult
-from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PydanticUserError,
+    TypeAdapter,
+    WithJsonSchema,
+    create_model,
+)
 from pydantic_core import ValidationError, to_json
 from typing_extensions import TypedDict, is_typeddict
 
+from ..pydantic_core.json_text import json_text
 from .dialect import CONTENT, Dialect, Kind, Output, content_block, mentions
 from .errors import FastMCPError, InvalidSignature
 from .functions import PLAIN_TYPES, Function, function_name
 from .lowlevel import ReadResourceContents
-from .protocol import InputRequiredResult, Json, Reply, compact_json, plain_json, without_questions
+from .protocol import InputRequiredResult, Json, Reply, is_exactly, plain_json, without_questions
 from .schemas import inline_root
 from .server import Framework
 
@@ -62,7 +70,7 @@ class _Structured(Output):
 
     def reply(self, value: Any) -> Reply:
         if not isinstance(value, CallToolResult):
-            return Reply(_content(value), compact_json(self._structure(value)))
+            return Reply(_content(value), json_text(self._structure(value)))
         if not value.isError:
             self._validate(value.structuredContent)
         return Reply.from_result(value)
@@ -72,7 +80,7 @@ class _Wrapped(_Structured):
     """For values that are not objects, which go under the key `result`."""
 
     def __init__(self, annotation: Any, name: str) -> None:
-        self._plain_type = annotation if annotation in (str, int, bool) else None
+        self._annotation = annotation
         shape = _plain_wrapper if annotation in PLAIN_TYPES else _wrapper
         super().__init__(shape(annotation), f"{name}Output")
 
@@ -80,7 +88,7 @@ class _Wrapped(_Structured):
         return super()._structure({"result": value})
 
     def reply(self, value: Any) -> Reply:
-        if type(value) is not self._plain_type:
+        if not is_exactly(value, self._annotation):
             return super().reply(value)
         text = plain_json(value)
         return Reply([value if type(value) is str else text], f'{{"result":{text}}}')
@@ -105,6 +113,12 @@ def _model_of(cls: type, default: Callable[[str], Any]) -> type[BaseModel]:
     return create_model(cls.__name__, __config__=ConfigDict(from_attributes=True), **fields)
 
 
+def _untyped_as_string(parameter: Parameter) -> Any:
+    if parameter.annotation is not Parameter.empty:
+        return parameter.annotation
+    return Annotated[Any, WithJsonSchema({"title": parameter.name, "type": "string"})]
+
+
 class Mcp1(Dialect):
     runs_sync_code_on_loop = True
     decodes_uris = False
@@ -113,7 +127,7 @@ class Mcp1(Dialect):
         self, function: Callable[..., Any], server: Any, hidden: Collection[str] = ()
     ) -> Function:
         title = f"{function_name(function)}Arguments"
-        return Function(function, server, title=title, untyped_as_string=True)
+        return Function(function, server, title=title, annotate=_untyped_as_string)
 
     def description(self, function: Callable[..., Any], kind: Kind) -> str:
         return function.__doc__ or ""

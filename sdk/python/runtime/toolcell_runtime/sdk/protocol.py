@@ -2,6 +2,7 @@
 
 import json
 from json.encoder import encode_basestring
+from math import isfinite
 from typing import Any, Literal, Union, get_args, get_origin
 
 from mcp import types
@@ -9,9 +10,10 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
+from ..pydantic_core.json_text import json_text
+
 type Json = dict[str, Any]
 
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 CONTENT_BLOCKS: tuple[type, ...] = get_args(types.ContentBlock)
 
 
@@ -67,14 +69,14 @@ def present(**fields: Any) -> Json:
 
 
 def optional_json(value: Any) -> str | None:
-    return None if value is None else compact_json(to_jsonable_python(value))
+    return None if value is None else json_text(to_jsonable_python(value))
 
 
-def plain_json(value: str | int | bool) -> str:
-    """A quicker `compact_json`, for the types that most tools return."""
+def plain_json(value: str | float) -> str:
+    """A quicker `json_text`, for the types that most tools return."""
     if type(value) is int:
         return repr(value)
-    return encode_basestring(value) if isinstance(value, str) else "true" if value else "false"
+    return encode_basestring(value) if type(value) is str else json_text(value)
 
 
 def text_block(text: str) -> Json:
@@ -92,6 +94,12 @@ def block(content: Any) -> str | Json:
 class InputRequiredResult(types.Result):
     inputRequests: dict[str, Any] | None = None
     requestState: str | None = None
+
+
+def is_exactly(value: Any, annotation: Any) -> bool:
+    """Whether `value` is a finite plain value of just that type, and so needs no pydantic."""
+    kind = type(value)
+    return kind is annotation and (kind in (int, str, bool) or (kind is float and isfinite(value)))
 
 
 def without_questions(annotation: Any) -> Any:

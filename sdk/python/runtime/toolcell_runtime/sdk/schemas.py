@@ -33,8 +33,7 @@ def _without(schema: Json, *keys: str) -> Json:
 
 
 def without_titles(schema: Json) -> Json:
-    # A schema with nothing but a title keeps it, because some clients reject an empty one.
-    return _map_children(_without(schema, "title") or schema, without_titles)
+    return _map_children(_without(schema, "title"), without_titles)
 
 
 def inline_root(schema: Json) -> Json:

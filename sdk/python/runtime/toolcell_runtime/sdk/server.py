@@ -1,5 +1,6 @@
 """The decorator-style server that all three SDKs offer, apart from what their dialects decide."""
 
+import logging
 import sys
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -70,6 +71,7 @@ class Framework:
         self._prompt_manager = Registry[Prompt](self)
         self._mcp_server = self._lowlevel_server = Server(self.name, self.version, instructions)
         self._install_handlers()
+        self._mcp_server.before_serving.append(self._log_by_default)
         if lifespan := options.get("lifespan"):
             self._mcp_server.add_lifespan(lifespan, self)
         for tool in options.get("tools") or ():
@@ -83,6 +85,11 @@ class Framework:
 
     def __class_getitem__(cls, parameters: object) -> type:
         return cls
+
+    def _log_by_default(self) -> None:
+        logging.basicConfig(
+            level=str(self.settings.log_level or "INFO").upper(), format="%(message)s"
+        )
 
     def _install_handlers(self) -> None:
         server = self._mcp_server
@@ -117,15 +124,18 @@ class Framework:
     def _decorator(self, add: Handler, first: Any, options: Json) -> Any:
         """Serves `@decorator`, `@decorator()`, `@decorator("name")` and `decorator(function)`."""
 
-        def register(function: Handler) -> Handler:
+        def register(function: Handler) -> Any:
             add(function, **options)
-            return function
+            return self._decorated(function)
 
         if callable(first):
             return register(first)
         if first is not None:
             options["name"] = first
         return register
+
+    def _decorated(self, function: Handler) -> Any:
+        return function
 
     def tool(self, name_or_fn: Any = None, title: Any = None, **options: Any) -> Any:
         return self._decorator(self.add_tool, name_or_fn, {"title": title, **options})

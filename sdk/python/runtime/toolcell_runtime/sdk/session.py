@@ -39,12 +39,12 @@ class ServerSession:
         host.log(host.Level[level.upper()], to_json(data, fallback=str).decode())
 
     async def send_progress_notification(
-        self,
-        progress_token: object,
-        progress: float,
-        total: float | None = None,
-        message: str | None = None,
-        **_: Any,
+        self, progress_token: object, *args: Any, **named: Any
+    ) -> None:
+        await self.report_progress(*args, **named)
+
+    async def report_progress(
+        self, progress: float, total: float | None = None, message: str | None = None, **_: Any
     ) -> None:
         total = None if total is None else float(total)
         host.progress(float(progress), total, None if message is None else str(message))
@@ -103,6 +103,11 @@ class ServerSession:
 SESSION = ServerSession()
 
 
+def announce_changed_lists() -> None:
+    for listing in host.Listing:
+        host.list_changed(listing)
+
+
 @dataclass
 class RequestContext:
     """The host keeps request ids and progress tokens to itself, so these are placeholders."""
@@ -111,6 +116,7 @@ class RequestContext:
     session: ServerSession = SESSION
     request_id: str = "0"
     request: None = None
+    close_sse_stream: None = None
     meta: Any = field(default_factory=lambda: types.RequestParams.Meta(progressToken=0))
 
     def __class_getitem__(cls, parameters: object) -> type:

@@ -3,6 +3,7 @@
 Servers keep their databases and logs beside `__file__`, and read bundled files by relative paths.
 So a path into either folder leads to the data folder if it is written to or exists there, and to
 the script's folder otherwise. Imports do not look here: a script's code stays what was loaded.
+`/tmp`, unless it is granted, leads to `tmp` in the data folder.
 """
 
 import builtins
@@ -28,12 +29,15 @@ def _exists(path: str) -> bool:
 class _Overlay:
     def __init__(self, script_folder: str, data_folder: str) -> None:
         self._folders = script_folder, data_folder
+        self._lacks_tmp = not _exists("/tmp")
 
     def _counterparts(self, path: Any) -> list[str]:
         """The path as it is in the script's folder and in the data folder, if it is in either."""
         if not isinstance(path, (str, os.PathLike)) or not isinstance(os.fspath(path), str):
             return []
         full = os.path.abspath(path)
+        if self._lacks_tmp and f"{full}/".startswith("/tmp/"):
+            return [full, self._folders[1] + full]
         for folder in self._folders:
             if f"{full}/".startswith(f"{folder}/"):
                 return [each + full.removeprefix(folder) for each in self._folders]
@@ -46,6 +50,8 @@ class _Overlay:
         bundled = _exists(original)
         if bundled and original.endswith(".py") and os.path.abspath(path) == original:
             return path
+        if original.startswith("/tmp") and not _exists(tmp := f"{self._folders[1]}/tmp"):
+            _mkdir(tmp)
         if writing and not _exists(own):
             self._copy(original if bundled else os.path.dirname(original))
         return own if writing or not bundled or _exists(own) else original

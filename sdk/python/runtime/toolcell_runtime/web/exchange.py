@@ -5,8 +5,9 @@ Each step is a generator that yields the pollables it waits for; `blocking` or `
 
 import asyncio
 import re
+import weakref
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import Any
 
 from componentize_py_types import Err
@@ -22,28 +23,32 @@ _READ_SIZE = 64 * 1024
 type Steps[T] = Generator[Pollable, None, T]
 
 
+class _Driven[T]:
+    """Iterates over the pollables of some steps, and then holds their result."""
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self._steps = steps
+
+    def __iter__(self) -> Steps[None]:
+        self.result = yield from self._steps
+
+
 def blocking[T](steps: Steps[T], timeout: float | None) -> T:
-    with closing(steps):
-        while True:
-            try:
-                pollable = next(steps)
-            except StopIteration as finished:
-                return finished.value  # type: ignore[no-any-return]
-            with pollable:
-                if not ready_among([pollable], timeout):
-                    raise TimeoutError("timed out")
+    driven = _Driven(steps)
+    for pollable in driven:
+        with pollable:
+            if not ready_among([pollable], timeout):
+                raise TimeoutError("timed out")
+    return driven.result
 
 
 async def awaiting[T](steps: Steps[T], timeout: float | None) -> T:
-    with closing(steps):
-        while True:
-            try:
-                pollable = next(steps)
-            except StopIteration as finished:
-                return finished.value  # type: ignore[no-any-return]
-            with pollable:
-                async with asyncio.timeout(timeout):
-                    await running_loop().ready(pollable)
+    driven = _Driven(steps)
+    for pollable in driven:
+        with pollable:
+            async with asyncio.timeout(timeout):
+                await running_loop().ready(pollable)
+    return driven.result
 
 
 class Response:
@@ -51,11 +56,11 @@ class Response:
         self.status: int = incoming.status()
         with incoming.headers() as fields:
             self.headers: list[tuple[str, bytes]] = fields.entries()
-        # WASI traps unless resources are dropped in the reverse order of their making.
-        self._resources = ExitStack()
-        self._resources.enter_context(incoming)
-        body = self._resources.enter_context(incoming.consume())
-        self._stream = self._resources.enter_context(body.stream())
+        # WASI traps unless these are dropped in reverse order, which the collector would not keep.
+        resources = ExitStack()
+        self.close = weakref.finalize(self, resources.close)
+        body = resources.enter_context(resources.enter_context(incoming).consume())
+        self._stream = resources.enter_context(body.stream())
 
     def read(self) -> Steps[bytes]:
         """Gives the next part of the body, or nothing at its end."""
@@ -67,11 +72,6 @@ class Response:
                 return b""
             raise ConnectionResetError(error.value.value.to_debug_string()) from None
         return bytes(part)
-
-    def close(self) -> None:
-        self._resources.close()
-
-    __del__ = close
 
 
 def send(

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 from . import exchange
@@ -73,5 +74,11 @@ def install(httpx: Any) -> None:
             with translated(httpx.ConnectError):
                 return await exchange.awaiting(send(request, body), timeout_of(request))
 
+    def leaving_the_version_to_the_host(initialise: Any) -> Any:
+        # `http2=True` would demand the h2 package.
+        return wraps(initialise)(lambda client, *, http2=False, **rest: initialise(client, **rest))
+
+    for client in (httpx.Client, httpx.AsyncClient):
+        client.__init__ = leaving_the_version_to_the_host(client.__init__)
     for module in (httpx, httpx._client):
         module.HTTPTransport = module.AsyncHTTPTransport = Transport
