@@ -7,10 +7,12 @@ mod grant;
 mod inspect;
 mod list;
 mod log;
+mod place;
 mod python;
 mod serve;
 mod setup;
 mod terminal;
+mod trial;
 
 use std::fmt;
 use std::io::ErrorKind;
