@@ -3,4 +3,11 @@
 
 mod support;
 
+mod cli;
+mod config;
+mod exports;
 mod limits;
+mod loading;
+mod names;
+mod reload;
+mod stdio;

@@ -35,7 +35,8 @@ pub fn parse(text: &str) -> (ConfigFile, Vec<String>) {
 fn remove(table: &mut DeTable, span: &Range<usize>, depth: usize) -> bool {
     let mut found = None;
     for (key, value) in table.iter_mut() {
-        if let (DeValue::Table(inner), 2..) = (value.get_mut(), depth)
+        if !key.span().contains(&span.start)
+            && let (DeValue::Table(inner), 2..) = (value.get_mut(), depth)
             && remove(inner, span, depth - 1)
         {
             return true;
@@ -81,7 +82,9 @@ fn explain(text: &str, error: &toml::de::Error) -> String {
                 known.join(", ")
             )
         }
-        _ if line.contains('\\') && message.contains("escape") => {
+        _ if line.contains('\\')
+            && ["escape", "unicode"].iter().any(|word| message.contains(word)) =>
+        {
             format!(r"{message}; write a Windows path in single quotes, like 'C:\notes'")
         }
         _ if line.contains(['“', '”', '‘', '’']) => {

@@ -36,7 +36,11 @@ pub async fn serve(server: Arc<Server>) -> Result<()> {
     let stop = tokio::spawn(stop_signal()?);
     let serve = async {
         let read = read(input, &connection, &outlet).await;
-        connection.finish().await;
+        // A client that was killed has closed both streams, and no write may come to show it.
+        tokio::select! {
+            () = connection.finish() => {}
+            () = output_is_closed() => outlet.close(),
+        }
         read
     };
     let written = tokio::select! {
@@ -143,6 +147,15 @@ async fn write(mut inlet: Inlet, mut output: Output) -> io::Result<()> {
     Ok(())
 }
 
+async fn output_is_closed() {
+    #[cfg(unix)]
+    while !unix::output_is_closed() {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    #[cfg(not(unix))]
+    std::future::pending::<()>().await;
+}
+
 /// Pipes and sockets are used without blocking. tokio's own stdio, which files and terminals need,
 /// goes through another thread for each read and write, and that costs more than a call.
 fn streams() -> (Input, Output) {
@@ -160,6 +173,7 @@ fn streams() -> (Input, Output) {
 mod unix {
     use std::os::fd::{BorrowedFd, OwnedFd};
 
+    use rustix::event::{PollFd, PollFlags, poll};
     use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
     use rustix::stdio::{stdin, stdout};
     use tokio::net::UnixStream;
@@ -179,6 +193,12 @@ mod unix {
             (FileType::Fifo, fd) => Some(Box::new(pipe::Sender::from_owned_fd(fd).ok()?)),
             (_, fd) => Some(Box::new(socket(fd)?)),
         }
+    }
+
+    pub fn output_is_closed() -> bool {
+        let mut output = [PollFd::from_borrowed_fd(stdout(), PollFlags::OUT)];
+        poll(&mut output, Some(&Default::default())).is_ok()
+            && output[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
     }
 
     fn open(fd: BorrowedFd) -> Option<(FileType, OwnedFd)> {

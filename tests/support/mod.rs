@@ -1,6 +1,7 @@
 //! What the tests share: a scratch home, and a client for the stdio server.
 
 mod client;
+mod fixtures;
 mod home;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use self::client::{Client, modern};
+pub use self::fixtures::{answering, answering_wasm};
 pub use self::home::{Home, Run};
 
 /// Only a failing test waits this long. It allows for a cold compile on a busy machine.

@@ -1,0 +1,102 @@
+//! No plugin can take over or rename another's tool.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Home, answering, assert_has, eventually, text};
+
+fn with(plugins: &[(&str, u32)]) -> Home {
+    let home = Home::new();
+    plugins.iter().for_each(|(name, answer)| home.wat(name, &answering(&[("ask", *answer)])));
+    home
+}
+
+fn served(home: &Home) -> Vec<String> {
+    home.serve(&[]).tools()
+}
+
+#[test]
+fn a_name_stays_with_the_first_plugin_across_restarts_and_while_it_is_broken() {
+    let home = with(&[("zed", 1)]);
+    let mut client = home.serve(&[]);
+    assert_eq!(client.tools(), ["ask"]);
+    home.wat("abe", &answering(&[("ask", 2)]));
+    client.hear("notifications/tools/list_changed");
+    assert_eq!(
+        [text(&client.call("ask", json!({}))), text(&client.call("abe__ask", json!({})))],
+        ["1", "2"]
+    );
+    assert_eq!(served(&home), ["abe__ask", "ask"]);
+
+    home.write("home/plugins/zed.wasm", "broken");
+    assert_eq!(served(&home), ["abe__ask"]);
+    assert_has(&home.run(&["call", "ask"]).ends(2), "it is served as abe__ask");
+
+    fs::remove_file(home.path("home/plugins/zed.wasm")).unwrap();
+    eventually("the name to pass on", || (client.tools() == ["ask"]).then_some(()));
+    assert_eq!(text(&client.call("ask", json!({}))), "2");
+}
+
+#[test]
+fn two_that_arrive_together_are_both_prefixed_even_if_one_loads_slower() {
+    let home = with(&[("quick", 1)]);
+    home.write(
+        "home/plugins/slow.js",
+        "await new Promise((done) => setTimeout(done, 700));\nexport const ask = () => 2;",
+    );
+    assert_eq!(served(&home), ["quick__ask", "slow__ask"]);
+}
+
+#[test]
+fn the_configs_tools_list_overrides_the_record() {
+    let home = with(&[("first", 1)]);
+    assert_eq!(served(&home), ["ask"]);
+    home.wat("second", &answering(&[("ask", 2), ("hidden", 3)]));
+    home.config("[plugins.second]\ntools = ['ask']");
+    assert_eq!(served(&home), ["first__ask", "ask"]);
+    assert_eq!(text(&home.call("ask", json!({}))), "2");
+}
+
+#[test]
+fn a_name_with_two_underscores_is_left_out_and_odd_plugin_names_still_give_plain_ones() {
+    let home = with(&[("my tools", 1), ("мои", 2), ("твои", 3)]);
+    home.write(
+        "home/plugins/sly.js",
+        "export const other__ask = () => 0;\nexport const fair = () => 4;",
+    );
+    let tools = served(&home);
+    assert_eq!(tools.len(), 4, "{tools:?}");
+    assert!(
+        tools
+            .iter()
+            .all(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))),
+        "{tools:?}"
+    );
+    assert_has(&home.run(&["list"]).ends(0), "`other__ask` is left out: `__` is reserved");
+}
+
+#[test]
+fn two_plugins_with_one_name_are_an_error_and_a_newcomer_does_not_push_out_a_running_one() {
+    let home = with(&[("twin", 1)]);
+    let mut client = home.serve(&[]);
+    client.tools();
+    home.write("home/plugins/twin.js", "export const ask = () => 2;");
+    client.logged("two plugins have this name");
+    assert_eq!(text(&client.call("ask", json!({}))), "1");
+    assert_has(&home.run(&["check"]).ends(1), "two plugins have this name");
+    assert_eq!(served(&home), [""; 0]);
+}
+
+#[test]
+fn a_record_in_format_1_is_honoured_and_a_damaged_one_is_left_as_it_is() {
+    let home = with(&[("a", 1), ("b", 2)]);
+    home.write(
+        "home/data/names.json",
+        r#"{"format":1,"tools":{"ask":{"plugins":["gone","b","a"],"rank":0}}}"#,
+    );
+    assert_eq!(served(&home), ["a__ask", "ask"]);
+    home.write("home/data/names.json", "{ damaged");
+    assert_has(&home.run(&["list"]).ends(0), "names.json is damaged");
+    assert_eq!(home.read("home/data/names.json"), "{ damaged");
+}
