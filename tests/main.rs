@@ -6,6 +6,7 @@ mod support;
 mod cli;
 mod config;
 mod exports;
+mod install;
 mod limits;
 mod loading;
 mod names;

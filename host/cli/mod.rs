@@ -5,6 +5,7 @@ mod check;
 mod flags;
 mod grant;
 mod inspect;
+mod install;
 mod list;
 mod log;
 mod place;
@@ -59,6 +60,7 @@ enum Command {
     Grant(grant::Grant),
     Revoke(grant::Revoke),
     Setup(setup::Setup),
+    Install(install::Install),
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -132,6 +134,7 @@ fn run(Cli { command, flags }: Cli) -> Result<Status> {
         Command::Grant(grant) => grant.run(&flags.options()?).map(done),
         Command::Revoke(revoke) => revoke.run(&flags.options()?).map(done),
         Command::Setup(setup) => block_on(setup.run(&flags.options()?)).map(done),
+        Command::Install(install) => install.run(&flags.options()?).map(done),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "toolcell", &mut script);

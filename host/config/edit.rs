@@ -5,9 +5,7 @@ use toml_edit::visit::{self, Visit};
 use toml_edit::{Array, Decor, DocumentMut, Item, RawString, Table, TableLike, Value};
 
 use super::{Config, ConfigError, Options};
-use crate::support::files::{hold, read_if_present, write_atomically};
-
-const BOM: &str = "\u{FEFF}";
+use crate::support::files::{BOM, hold, read_if_present, saved_like, write_atomically};
 
 /// Writes nothing if `change` fails or would add a mistake. Says whether the file changed.
 pub fn edit(
@@ -36,13 +34,7 @@ pub fn edit(
         .fold(raw(Some(document.trailing())).to_owned(), |text, comment| text + comment + "\n");
     document.set_trailing(trailing);
 
-    let mut after = document.to_string();
-    if before.contains("\r\n") {
-        after = after.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
-    if before.starts_with(BOM) {
-        after.insert_str(0, BOM);
-    }
+    let after = saved_like(&before, document.to_string());
     // Mistakes that were there already, such as a variable that this shell lacks, do not count.
     let mistakes = mistakes_in(&after);
     if mistakes.len() > mistakes_in(&before).len() {
@@ -57,22 +49,24 @@ pub fn plugin_table<'a>(
     document: &'a mut DocumentMut,
     name: &str,
 ) -> Result<&'a mut dyn TableLike> {
-    let plugins = document.entry("plugins").or_insert_with(|| {
-        let mut plugins = Table::new();
-        plugins.set_implicit(true);
-        plugins.into()
-    });
-    let new = if plugins.is_table() {
-        toml_edit::table()
-    } else {
-        toml_edit::value(toml_edit::InlineTable::new())
-    };
-    let plugins = plugins.as_table_like_mut().context("`plugins` in the config is not a table")?;
-    plugins
-        .entry(name)
-        .or_insert(new)
-        .as_table_like_mut()
-        .with_context(|| format!("`plugins.{name}` in the config is not a table"))
+    table_at(document, &["plugins", name])
+}
+
+/// The table that `keys` lead to. Missing ones are added, in the style of the one around them.
+pub fn table_at<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Result<&'a mut dyn TableLike> {
+    let (mut table, mut is_inline) = (document.as_table_mut() as &mut dyn TableLike, false);
+    for (depth, key) in keys.iter().enumerate() {
+        let item = table.entry(key).or_insert_with(|| {
+            let mut new = Table::new();
+            new.set_implicit(depth + 1 < keys.len());
+            if is_inline { toml_edit::value(new.into_inline_table()) } else { new.into() }
+        });
+        is_inline = !item.is_table();
+        table = item.as_table_like_mut().with_context(|| {
+            format!("`{}` in the config is not a table", keys[..=depth].join("."))
+        })?;
+    }
+    Ok(table)
 }
 
 /// Sets a key, keeping the comment beside its old value.

@@ -53,6 +53,20 @@ pub fn read_if_present(path: &Path) -> Result<Option<String>> {
     }
 }
 
+/// What some editors put at the start of a text file.
+pub const BOM: char = '\u{FEFF}';
+
+/// The `edited` text with the line endings and the byte order mark of the `original`.
+pub fn saved_like(original: &str, mut edited: String) -> String {
+    if original.contains("\r\n") {
+        edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
+    }
+    if original.starts_with(BOM) {
+        edited.insert(0, BOM);
+    }
+    edited
+}
+
 /// Waits until no other process holds `path`, and holds it until the result is dropped.
 pub fn hold(path: &Path) -> Result<File> {
     create_private_dir(path.parent().context("a file needs a folder")?)?;

@@ -1,0 +1,97 @@
+//! Where each client keeps its user-level list of servers, and how it spells an entry.
+
+use std::fs;
+use std::path::{Path, PathBuf, absolute};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use super::format::Format;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Client {
+    ClaudeCode,
+    ClaudeDesktop,
+    Cursor,
+    Vscode,
+    Codex,
+    Gemini,
+}
+
+impl Client {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::ClaudeCode => "Claude Code",
+            Self::ClaudeDesktop => "Claude Desktop",
+            Self::Cursor => "Cursor",
+            Self::Vscode => "VS Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+        }
+    }
+
+    pub fn file(self) -> Result<PathBuf> {
+        let home = || dirs::home_dir().context("this user has no home folder");
+        let settings = || dirs::config_dir().context("this user has no home folder");
+        let chosen = |variable| std::env::var_os(variable).filter(|path| !path.is_empty());
+        let home_or = |variable| chosen(variable).map_or_else(home, |path| Ok(path.into()));
+        Ok(absolute(match self {
+            Self::ClaudeCode => home_or("CLAUDE_CONFIG_DIR")?.join(".claude.json"),
+            Self::ClaudeDesktop => {
+                let packaged = dirs::data_local_dir().filter(|_| cfg!(windows));
+                match packaged.as_deref().and_then(packaged_claude) {
+                    Some(file) => file,
+                    None => settings()?.join(CLAUDE_DESKTOP_FILE),
+                }
+            }
+            Self::Cursor => home()?.join(".cursor/mcp.json"),
+            Self::Vscode => settings()?.join("Code/User/mcp.json"),
+            Self::Codex => match chosen("CODEX_HOME") {
+                Some(folder) => Path::new(&folder).join("config.toml"),
+                None => home()?.join(".codex/config.toml"),
+            },
+            Self::Gemini => home_or("GEMINI_CLI_HOME")?.join(".gemini/settings.json"),
+        })?)
+    }
+
+    pub fn format(self) -> Format {
+        if self == Self::Codex { Format::Toml } else { Format::Json }
+    }
+
+    /// The top-level key that holds the servers by name.
+    pub fn servers_key(self) -> &'static str {
+        match self {
+            Self::Vscode => "servers",
+            Self::Codex => "mcp_servers",
+            _ => "mcpServers",
+        }
+    }
+
+    /// Whether an entry says `"type": "stdio"`.
+    pub fn names_transport(self) -> bool {
+        matches!(self, Self::ClaudeCode | Self::Cursor | Self::Vscode)
+    }
+
+    /// What to add to the entry so that the client hands `variable` on.
+    pub fn how_to_pass(self, variable: &str) -> String {
+        let value = match self {
+            Self::Codex => return format!("add \"{variable}\" to its `env_vars` list"),
+            Self::ClaudeCode | Self::Gemini => format!("${{{variable}}}"),
+            Self::Cursor | Self::Vscode => format!("${{env:{variable}}}"),
+            Self::ClaudeDesktop => "THE VALUE".into(),
+        };
+        format!("add \"{variable}\": \"{value}\" to its `env`")
+    }
+}
+
+const CLAUDE_DESKTOP_FILE: &str = "Claude/claude_desktop_config.json";
+
+/// Windows gives a packaged app a private copy of `%APPDATA%`, whose files hide the usual ones.
+fn packaged_claude(local_data: &Path) -> Option<PathBuf> {
+    let packages = fs::read_dir(local_data.join("Packages")).ok()?.flatten();
+    packages
+        .filter(|package| package.file_name().to_string_lossy().starts_with("Claude_"))
+        .map(|package| package.path().join("LocalCache/Roaming").join(CLAUDE_DESKTOP_FILE))
+        .filter(|file| file.parent().is_some_and(Path::is_dir))
+        .max_by_key(|file| file.exists())
+}

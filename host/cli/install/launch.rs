@@ -1,0 +1,106 @@
+//! How a client has to start toolcell for it to serve what it serves in this shell.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf, absolute};
+
+use anyhow::{Context, Result};
+
+use crate::config::values::Confidential;
+use crate::config::{Config, Options};
+use crate::support::files::resolve;
+
+/// The shared flags that take a value.
+const VALUE_FLAGS: [&str; 5] = ["--plugins", "--config", "--fuel", "--memory", "--timeout"];
+
+fn text(path: &Path) -> Result<String> {
+    let text = path.to_str().map(str::to_owned);
+    text.with_context(|| format!("a client's config cannot hold {}: not Unicode", path.display()))
+}
+
+/// Prefers a link on the PATH, which a package manager keeps while it moves the binary itself.
+pub fn command() -> Result<String> {
+    let binary = env::current_exe().context("cannot find the toolcell binary")?;
+    let (real, path) = (resolve(&binary), env::var_os("PATH").unwrap_or_default());
+    let link = env::split_paths(&path)
+        .map(|folder| folder.join(format!("toolcell{}", env::consts::EXE_SUFFIX)))
+        .find(|link| link.is_absolute() && resolve(link) == real);
+    text(&link.unwrap_or(binary))
+}
+
+pub fn shared_flags(options: &Options) -> Result<Vec<String>> {
+    let mut words = Vec::new();
+    let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
+    for path in &options.plugins {
+        add("--plugins", text(path)?);
+    }
+    if let Some(path) = &options.config {
+        add("--config", text(path)?);
+    }
+    if let Some(fuel) = options.limits.fuel {
+        add("--fuel", fuel.0.to_string());
+    }
+    if let Some(memory) = options.limits.memory {
+        let whole_mib = memory.0.is_multiple_of(1 << 20).then(|| format!("{}MiB", memory.0 >> 20));
+        add("--memory", whole_mib.unwrap_or_else(|| memory.0.to_string()));
+    }
+    if let Some(timeout) = options.limits.timeout {
+        add("--timeout", humantime::format_duration(timeout.0).to_string().replace(' ', ""));
+    }
+    words.extend(options.demo.then(|| "--demo".to_owned()));
+    Ok(words)
+}
+
+/// What an entry's arguments hold besides `serve` and the shared flags.
+pub fn other_arguments(arguments: &[String]) -> Vec<String> {
+    // Arguments of another program, such as `docker`, would mean nothing to toolcell.
+    let Some(("serve", rest)) = arguments.split_first().map(|(first, rest)| (&**first, rest))
+    else {
+        return Vec::new();
+    };
+    let (mut rest, mut others) = (rest.iter(), Vec::new());
+    while let Some(word) = rest.next() {
+        let flag = word.split_once('=').map_or(&**word, |(flag, _)| flag);
+        if VALUE_FLAGS.contains(&&**word) {
+            rest.next();
+        } else if !VALUE_FLAGS.contains(&flag) && flag != "--demo" {
+            others.push(word.clone());
+        }
+    }
+    others
+}
+
+/// The variables that say where toolcell's folders are. Clients start servers without them.
+pub fn folder_variables() -> Result<Vec<(&'static str, String)>> {
+    let path_in = |name| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    if let Some(home) = path_in("TOOLCELL_HOME") {
+        return Ok(vec![("TOOLCELL_HOME", text(&absolute(home)?)?)]);
+    }
+    ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"]
+        .into_iter()
+        .filter(|_| cfg!(all(unix, not(target_os = "macos"))))
+        .filter_map(|name| Some((name, path_in(name).filter(|path| path.is_absolute())?)))
+        .map(|(name, path)| Ok((name, text(&path)?)))
+        .collect()
+}
+
+/// The variables that the config reads: those of its secrets, and each `${VAR}`.
+pub fn config_variables(options: &Options) -> Result<BTreeSet<String>> {
+    let text = options.read_config()?;
+    let (config, _) = Config::parse_leniently(&text, options);
+    let served = config.plugins.values().filter(|settings| settings.enabled);
+    let mut names: BTreeSet<String> = served
+        .flat_map(|settings| &settings.grants.secrets)
+        .filter_map(|secret| match &secret.value {
+            Confidential::Variable(name) => Some(name.clone()),
+            Confidential::File(..) => None,
+        })
+        .collect();
+    // Written out again, it has no comments.
+    let values = text.parse::<toml::Table>().unwrap_or_default().to_string();
+    let expanded = values.split("${").skip(1).filter_map(|rest| rest.split_once('}'));
+    names.extend(expanded.map(|(name, _)| name.to_owned()));
+    // Every client passes these on.
+    names.retain(|name| !["HOME", "PATH", "USER"].contains(&name.as_str()));
+    Ok(names)
+}

@@ -1,0 +1,261 @@
+//! `toolcell install` writes an entry that works, and changes nothing else.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Home, Run, assert_has, text};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_toolcell");
+const CURSOR: &str = "user/.cursor/mcp.json";
+const CODEX: &str = "user/.codex/config.toml";
+const SETTINGS: &str =
+    if cfg!(target_os = "macos") { "user/Library/Application Support" } else { "user/.config" };
+
+/// With no variable that could lead to a real client's config.
+fn command(home: &Home, arguments: &[&str]) -> Command {
+    let mut command = home.command(&["install"]);
+    command.args(arguments).env_clear().env("HOME", home.path("user")).env("TOOLCELL_HOME", "home");
+    command
+}
+
+fn install(home: &Home, arguments: &[&str]) -> Run {
+    Run::of(&mut command(home, arguments))
+}
+
+fn parse(file: &str, text: &str) -> Value {
+    if file.ends_with(".toml") {
+        serde_json::to_value(text.parse::<toml::Table>().unwrap()).unwrap()
+    } else {
+        serde_json::from_str(text).unwrap()
+    }
+}
+
+fn cursor_entry(home: &Home) -> Value {
+    parse(CURSOR, &home.read(CURSOR))["mcpServers"]["toolcell"].take()
+}
+
+/// Starts the server the way a client does: from another folder, with only the entry's variables.
+fn start(home: &Home, entry: &Value) -> Client {
+    let string = |value: &Value| value.as_str().unwrap().to_owned();
+    let mut client = Client::start(
+        Command::new(string(&entry["command"]))
+            .args(entry["args"].as_array().unwrap().iter().map(string))
+            .env_clear()
+            .envs(entry["env"].as_object().unwrap().iter().map(|(name, to)| (name, string(to))))
+            .current_dir(home.path("user")),
+    );
+    client.initialize("2025-11-25", json!({}));
+    client
+}
+
+#[test]
+fn each_client_gets_an_entry_that_starts_the_server() {
+    let home = Home::with(&["probe"]);
+    for (client, file, key, kind) in [
+        ("claude-code", "user/.claude.json", "mcpServers", json!("stdio")),
+        (
+            "claude-desktop",
+            &format!("{SETTINGS}/Claude/claude_desktop_config.json"),
+            "mcpServers",
+            Value::Null,
+        ),
+        ("cursor", CURSOR, "mcpServers", json!("stdio")),
+        ("vscode", &format!("{SETTINGS}/Code/User/mcp.json"), "servers", json!("stdio")),
+        ("codex", CODEX, "mcp_servers", Value::Null),
+        ("gemini", "user/.gemini/settings.json", "mcpServers", Value::Null),
+    ] {
+        let printed = install(&home, &[client, "--print"]);
+        assert_has(&printed.ends(0), file);
+        assert!(!home.path(file).exists());
+
+        install(&home, &[client]).ends(0);
+        let written = home.read(file);
+        assert_eq!(parse(file, &written), parse(file, &printed.stdout));
+        let entry = &parse(file, &written)[key]["toolcell"];
+        assert_eq!(entry["type"], kind, "{client}");
+        assert_eq!(text(&start(&home, entry).call("add", json!({ "a": 2, "b": 3 }))), "5");
+
+        assert_has(&install(&home, &[client]).ends(0), "already");
+        assert_eq!(home.read(file), written);
+    }
+}
+
+#[test]
+fn a_client_that_was_moved_is_found_by_its_variable() {
+    let home = Home::new();
+    for (client, variable, file) in [
+        ("claude-code", "CLAUDE_CONFIG_DIR", "moved/.claude.json"),
+        ("codex", "CODEX_HOME", "moved/config.toml"),
+        ("gemini", "GEMINI_CLI_HOME", "moved/.gemini/settings.json"),
+    ] {
+        Run::of(command(&home, &[client]).env(variable, home.path("moved"))).ends(0);
+        assert_has(&home.read(file), "toolcell");
+    }
+    assert!(!home.path("user").exists());
+}
+
+#[test]
+fn shared_flags_are_passed_on_with_absolute_paths() {
+    let (home, folder) = (Home::with(&["probe"]), r#"my "tools" \ 工具"#);
+    fs::rename(home.path("home/plugins"), home.path(folder)).unwrap();
+    home.write("other.toml", "");
+    let limits = ["--fuel", "7_000_000", "--memory", "64 MiB", "--timeout", "90s"];
+    let places = ["--plugins", folder, "--config", "other.toml"];
+    for (client, file, key) in [("cursor", CURSOR, "mcpServers"), ("codex", CODEX, "mcp_servers")] {
+        Run::of(command(&home, &[client]).args(limits).args(places)).ends(0);
+        let entry = &parse(file, &home.read(file))[key]["toolcell"];
+        let [plugins, config] =
+            [folder, "other.toml"].map(|path| home.path(path).canonicalize().unwrap());
+        assert_eq!(
+            entry["args"],
+            json!([
+                "serve",
+                "--plugins",
+                plugins,
+                "--config",
+                config,
+                "--fuel",
+                "7000000",
+                "--memory",
+                "64MiB",
+                "--timeout",
+                "1m30s"
+            ])
+        );
+        assert_has(&start(&home, entry).call("spin", json!({})).to_string(), "7000000");
+    }
+}
+
+#[test]
+fn the_rest_of_a_json_file_stays_as_it_was_saved() {
+    let home = Home::new();
+    let start = "\u{FEFF}// Mine\r\n{\r\n\t\"big\": 12345678901234567890123, /* \\u00e9 */\r\n\t\"mcpServers\": {\r\n\t\t\"other\": { \"command\": \"caf\\u00e9\" }, // keep\r\n";
+    let end = "\t},\r\n\t\"last\": 1.50,\r\n}\r\n";
+    home.write("dotfiles/mcp.json", format!("{start}{end}"));
+    let real = home.path("dotfiles/mcp.json");
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    fs::create_dir_all(home.path("user/.cursor")).unwrap();
+    symlink(&real, home.path(CURSOR)).unwrap();
+
+    install(&home, &["cursor"]).ends(0);
+    let after = home.read("dotfiles/mcp.json");
+    let added = after.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    assert_has(added.unwrap_or_else(|| panic!("{after}")), "\t\t\"toolcell\": {\r\n");
+    assert!(home.path(CURSOR).is_symlink());
+    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn the_rest_of_a_toml_file_stays_as_it_was_saved() {
+    let home = Home::new();
+    let before =
+        "\u{FEFF}# Mine\r\nmodel = 'x'  # why\r\n\r\n[mcp_servers.other]\r\ncommand = 'y'\r\n";
+    home.write(CODEX, before);
+    install(&home, &["codex"]).ends(0);
+    assert!(home.read(CODEX).starts_with(&format!("{before}\r\n[mcp_servers.toolcell]\r\n")));
+
+    for spelling in [
+        "mcp_servers = { toolcell = { command = 'old', enabled = false } } # note",
+        "mcp_servers.toolcell.command = 'old' # note\nmcp_servers.toolcell.enabled = false",
+        "[mcp_servers.toolcell]\ncommand = 'old' # note\nenabled = false\nenv = { A = 'b' }",
+    ] {
+        home.write(CODEX, spelling);
+        install(&home, &["codex"]).ends(0);
+        assert_has(&home.read(CODEX), "# note");
+        let entry = &parse(CODEX, &home.read(CODEX))["mcp_servers"]["toolcell"];
+        assert_eq!((&entry["command"], &entry["enabled"]), (&json!(BINARY), &json!(false)));
+        assert!(entry["env"]["TOOLCELL_HOME"].is_string(), "{entry}");
+    }
+}
+
+#[test]
+fn what_the_user_added_to_the_entry_is_kept() {
+    let home = Home::new();
+    let entry = json!({
+        "command": "/gone/toolcell",
+        "args": ["serve", "--fuel=5", "--search", "--timeout", "1s"],
+        "env": { "TOKEN": "hunter2" },
+        "timeout": 9,
+    });
+    home.write(CURSOR, json!({ "mcpServers": { "toolcell": entry } }).to_string());
+    let output = install(&home, &["cursor", "--demo", "--search"]).ends(0);
+    assert_has(&output, "was   /gone/toolcell serve --fuel=5");
+    assert!(!output.contains("hunter2"), "{output}");
+    let entry = cursor_entry(&home);
+    assert_eq!(entry["args"], json!(["serve", "--demo", "--search"]));
+    assert_eq!((&entry["env"]["TOKEN"], &entry["timeout"]), (&json!("hunter2"), &json!(9)));
+
+    let output = Run::of(command(&home, &["cursor"]).env_remove("TOOLCELL_HOME")).ends(0);
+    assert_has(&output, "this shell does not");
+    assert_eq!(cursor_entry(&home)["args"], json!(["serve", "--search"]));
+}
+
+#[test]
+fn empty_files_and_repeated_keys_are_read_as_clients_read_them() {
+    let home = Home::new();
+    for before in ["", "\n", "{}", r#"{"mcpServers": {}, "mcpServers": {"a": {}}}"#] {
+        home.write(CURSOR, before);
+        install(&home, &["cursor"]).ends(0);
+        assert_eq!(cursor_entry(&home)["command"], BINARY, "{before}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_understood_is_left_alone() {
+    let home = Home::new();
+    for (client, file, before, says) in [
+        ("cursor", CURSOR, &b"{\n\"mcpServers\": {"[..], "line 2"),
+        ("cursor", CURSOR, br#"{"a": 1 "b": 2}"#, "line 1"),
+        ("cursor", CURSOR, b"[]", "not a JSON object"),
+        ("cursor", CURSOR, br#"{"mcpServers": []}"#, "`mcpServers` is not an object"),
+        ("cursor", CURSOR, br#"{"mcpServers": {"toolcell": {"url": "u"}}}"#, "connects to a URL"),
+        ("cursor", CURSOR, b"\xFF\xFE{\0}\0", "UTF-8"),
+        ("codex", CODEX, b"[mcp_servers", "line 1"),
+        ("codex", CODEX, b"mcp_servers = 3", "not a table"),
+    ] {
+        home.write(file, before);
+        let output = install(&home, &[client]).ends(1);
+        assert_has(&output, says);
+        assert_has(&output, file);
+        assert_eq!(fs::read(home.path(file)).unwrap(), before);
+        assert_eq!(fs::read_dir(home.path(file).parent().unwrap()).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn variables_that_the_client_must_pass_are_named_and_never_copied() {
+    let home = Home::new();
+    home.config(
+        "# ${IN_A_COMMENT}\n[plugins.a]\nenv = { R = '${REGION}' }\n\
+         secrets.T = { env = 'API_TOKEN', hosts = ['api.example.com'] }",
+    );
+    let output = Run::of(command(&home, &["cursor"]).env("API_TOKEN", "hunter2")).ends(0);
+    assert_has(&output, r#""API_TOKEN": "${env:API_TOKEN}""#);
+    assert_has(&output, "REGION");
+    assert!(!output.contains("IN_A_COMMENT") && !(output + &home.read(CURSOR)).contains("hunter2"));
+
+    home.write(CODEX, "[mcp_servers.toolcell]\nenv_vars = ['API_TOKEN']");
+    let output = install(&home, &["codex"]).ends(0);
+    assert!(output.contains("\"REGION\" to its `env_vars`") && !output.contains("API_TOKEN"));
+}
+
+#[test]
+fn a_link_on_the_path_is_preferred_to_the_binary() {
+    let home = Home::new();
+    fs::create_dir(home.path("bin")).unwrap();
+    symlink(BINARY, home.path("bin/toolcell")).unwrap();
+    Run::of(command(&home, &["cursor"]).env("PATH", home.path("bin"))).ends(0);
+    assert_eq!(cursor_entry(&home)["command"], json!(home.path("bin/toolcell")));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn folders_that_xdg_variables_moved_are_passed_on() {
+    let (home, name) = (Home::new(), "XDG_DATA_HOME");
+    Run::of(command(&home, &["cursor"]).env_remove("TOOLCELL_HOME").env(name, home.path("data")))
+        .ends(0);
+    assert_eq!(cursor_entry(&home)["env"], json!({ name: home.path("data") }));
+}
