@@ -85,6 +85,12 @@ def test_a_packaged_server_with_relative_imports_and_an_uncalled_main(home):
     assert home.serve().text("hello") == "héllo"
 
 
+def test_a_server_that_a_second_file_completes_and_starts(home):
+    home.write("plugin/server.py", PRELUDE)
+    home.write("plugin/main.py", f"from server import mcp\n{HELLO}mcp.run()")
+    assert home.serve().text("hello") == "héllo"
+
+
 def test_the_environment_and_randomness_are_the_instances_own(home):
     home.write_server("""
         import os, random

@@ -19,6 +19,8 @@ from .system.loop import Loop
 
 # Lets the files of a folder import each other relatively, as they would in an installed package.
 _PACKAGE = "__plugin__"
+_FOLDER_ENTRY = f"{SCRIPT_FOLDER}/server.py"
+_LAUNCHERS = (f"{SCRIPT_FOLDER}/main.py", f"{SCRIPT_FOLDER}/__main__.py")
 
 
 class LoadError(Exception):
@@ -53,21 +55,33 @@ def _enter_instance(entry: str) -> None:
     asyncio.set_event_loop(Loop())
 
 
-def _run_script(entry: str) -> None:
-    package, script = ModuleType(_PACKAGE), ModuleType("__main__")
-    package.__path__ = [SCRIPT_FOLDER]
-    loader = SourceFileLoader("__main__", entry)
-    vars(script).update(__file__=entry, __package__=_PACKAGE, __loader__=loader)
-    sys.modules.update({_PACKAGE: package, "__main__": script})
-    if entry == f"{SCRIPT_FOLDER}/server.py":
+def _run_as_main(path: str) -> ModuleType:
+    script, loader = ModuleType("__main__"), SourceFileLoader("__main__", path)
+    vars(script).update(__file__=path, __package__=_PACKAGE, __loader__=loader)
+    sys.modules["__main__"] = script
+    if path == _FOLDER_ENTRY:
         # Siblings that import the server must get this one, not a second copy.
         sys.modules["server"] = sys.modules[f"{_PACKAGE}.server"] = script
-    exec(loader.source_to_code(loader.get_data(entry), entry), vars(script))
+    exec(loader.source_to_code(loader.get_data(path), path), vars(script))
+    return script
 
-    # A packaged server leaves calling `main` to the command that its installer writes.
-    main = vars(script).get("main")
-    if likeliest_server() is None and callable(main) and inspect.iscoroutine(result := main()):
+
+def _nothing_to_serve() -> bool:
+    server = likeliest_server()
+    return server is None or server.is_empty()
+
+
+def _run_script(entry: str) -> None:
+    package = sys.modules[_PACKAGE] = ModuleType(_PACKAGE)
+    package.__path__ = [SCRIPT_FOLDER]
+    main = vars(_run_as_main(entry)).get("main")
+
+    # Some servers are started by an installed command that calls `main`, or by a second file.
+    if _nothing_to_serve() and callable(main) and inspect.iscoroutine(result := main()):
         asyncio.run(result)
+    for launcher in _LAUNCHERS if entry == _FOLDER_ENTRY else ():
+        if _nothing_to_serve() and os.path.isfile(launcher):
+            _run_as_main(launcher)
 
 
 def _start(server: Server) -> None:

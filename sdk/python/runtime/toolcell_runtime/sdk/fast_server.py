@@ -15,10 +15,8 @@ from .lowlevel import METHODS, likeliest_server, resolved
 from .middleware import Middleware, MiddlewareContext, through
 from .protocol import Json, Reply, wire
 from .resources import Resource, UriTemplate
-from .server import Framework, Registry
+from .server import Framework
 from .session import announce_changed_lists
-
-_UNSUPPORTED_OPTIONS = ("providers", "transforms", "tool_serializer", "tool_transformations")
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,9 @@ class _Rule:
 
 class FastMCP(Framework):
     context_class = FastContext
+    _unsupported_options = ("providers", "transforms", "tool_serializer", "tool_transformations")
 
     def __init__(self, name: str | None = None, instructions: str | None = None, **options: Any):
-        for option in _UNSUPPORTED_OPTIONS:
-            if options.get(option):
-                raise NotImplementedError(f"fastmcp's `{option}=` is not supported in toolcell")
         self.dialect = FastDialect(bool(options.get("mask_error_details")))
         self.middleware: list[Middleware] = []
         self.local_provider = self
@@ -55,6 +51,7 @@ class FastMCP(Framework):
         self._before_session: dict[Component, bool] = {}
         super().__init__(name, instructions, **options)
         self._mcp_server.before_serving.append(self._assemble)
+        self._mcp_server.is_empty = lambda: not (self._components() or self._mounted)
         instances.append(self)
         for middleware in options.get("middleware") or ():
             self.add_middleware(middleware)
@@ -68,9 +65,6 @@ class FastMCP(Framework):
         if isinstance(function, FunctionType):
             vars(function)["fn"] = function
         return function
-
-    def _registries(self) -> list[Registry[Any]]:
-        return [self._tool_manager, self._resource_manager, self._prompt_manager]
 
     def _assemble(self) -> None:
         """Takes in what mounted servers have by now, since they may grow after being mounted."""
@@ -98,9 +92,6 @@ class FastMCP(Framework):
 
     async def import_server(self, server: Any, prefix: Any = None) -> None:
         self.mount(server, prefix)
-
-    def _components(self) -> list[Component]:
-        return [it for registry in self._registries() for it in registry.items.values()]
 
     def _apply_visibility(self, rules: list[_Rule]) -> None:
         for rule in rules:

@@ -84,7 +84,7 @@ def likeliest_server() -> Server | None:
     named = [script[name] for name in ("app", "server", "mcp") if name in script]
     named = [getattr(each, "_mcp_server", each) for each in named]
     ranked = [it for it in servers + named if isinstance(it, Server) and not it.is_mounted]
-    return max(reversed(ranked), key=lambda it: it.has_web_app, default=None)
+    return max(reversed(ranked), key=lambda it: (it.has_web_app, not it.is_empty()), default=None)
 
 
 async def resolved(value: Any) -> Any:
@@ -129,6 +129,7 @@ class Server:
         self.lifespans: list[Callable[[AsyncExitStack], Any]] = []
         self.lifespan_context: Any = {}
         self.before_serving: list[Callable[[], None]] = []
+        self.is_empty: Callable[[], bool] = lambda: not (self.handlers or self.request_handlers)
         self.is_mounted = self.has_web_app = False
         if lifespan:
             self.add_lifespan(lifespan, self)

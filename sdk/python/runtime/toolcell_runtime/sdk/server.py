@@ -56,10 +56,15 @@ class Registry[T: Component]:
 class Framework:
     dialect: Dialect
     context_class: ClassVar[type[Context]] = Context
+    # Any other keyword is accepted, but ignoring these would change what the server does.
+    _unsupported_options: tuple[str, ...] = ("middleware", "extensions")
 
     def __init__(
         self, name: str | None = None, instructions: str | None = None, *more: Any, **options: Any
     ) -> None:
+        for option in self._unsupported_options:
+            if options.get(option):
+                raise NotImplementedError(f"a server's `{option}=` is not supported in toolcell")
         self.name = name or type(self).__name__
         self.instructions = instructions
         self.version = options.get("version")
@@ -71,6 +76,7 @@ class Framework:
         self._prompt_manager = Registry[Prompt](self)
         self._mcp_server = self._lowlevel_server = Server(self.name, self.version, instructions)
         self._install_handlers()
+        self._mcp_server.is_empty = lambda: not self._components()
         self._mcp_server.before_serving.append(self._log_by_default)
         if lifespan := options.get("lifespan"):
             self._mcp_server.add_lifespan(lifespan, self)
@@ -85,6 +91,12 @@ class Framework:
 
     def __class_getitem__(cls, parameters: object) -> type:
         return cls
+
+    def _registries(self) -> list[Registry[Any]]:
+        return [self._tool_manager, self._resource_manager, self._prompt_manager]
+
+    def _components(self) -> list[Component]:
+        return [it for registry in self._registries() for it in registry.items.values()]
 
     def _log_by_default(self) -> None:
         logging.basicConfig(
