@@ -16,7 +16,7 @@ import pytest
 from client import Client
 from conftest import ROOT
 
-SERVERS = sorted((Path(__file__).parent / "servers").iterdir())
+SERVERS = sorted((Path(__file__).parent / "servers").glob("*mcp*"))
 LISTS = {
     "tools/list": "tools",
     "resources/list": "resources",
