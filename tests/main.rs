@@ -11,4 +11,5 @@ mod limits;
 mod loading;
 mod names;
 mod reload;
+mod sharing;
 mod stdio;

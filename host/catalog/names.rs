@@ -134,7 +134,11 @@ fn read(path: &Path) -> Result<Record> {
 fn update(path: &Path, change: impl FnOnce(&mut Record)) -> Result<()> {
     let _turn = hold(&path.with_extension("lock"))?;
     let mut record = Record { format: FORMAT, ..read(path)? };
+    let before = record.clone();
     change(&mut record);
+    if record == before {
+        return Ok(());
+    }
     write_atomically(path, &serde_json::to_vec(&record)?)
 }
 

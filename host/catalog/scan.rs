@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::snapshot::{Problem, Severity};
 use crate::config::{Config, Options, PluginSettings};
 use crate::plugin::script::entry_of;
-use crate::plugin::source::{BUILTIN, Origin, is_wasm, plugin_name, stem};
+use crate::plugin::source::{BUILTIN, BUILTIN_SCHEME, Origin, is_wasm, plugin_name, stem};
 use crate::support::files::{resolve, resolve_entry};
 
 #[derive(Clone, PartialEq)]
@@ -28,11 +28,6 @@ pub struct Found {
 
 pub fn scan(options: &Options, config: &Config) -> Found {
     let mut scan = Scan { config, found: Found::default() };
-    if options.demo {
-        BUILTIN
-            .iter()
-            .for_each(|(name, bytes)| scan.add((*name).into(), Origin::Builtin(bytes), true));
-    }
     if options.plugins.is_empty() {
         scan.folder(&options.home.plugins, true);
     }
@@ -57,6 +52,16 @@ pub fn scan(options: &Options, config: &Config) -> Found {
             if let Some(path) = settings.path.as_ref().filter(|_| settings.enabled) {
                 scan.named(name.clone(), path, true);
             }
+        }
+    }
+    for (name, bytes) in BUILTIN.iter().filter(|_| options.demo) {
+        // One that `toolcell add` has copied is the same plugin, not a second of its name.
+        let is_copied =
+            scan.found.plugins.get(*name).into_iter().flatten().any(|candidate| {
+                candidate.settings.source == Some(format!("{BUILTIN_SCHEME}{name}"))
+            });
+        if !is_copied {
+            scan.add((*name).into(), Origin::Builtin(bytes), true);
         }
     }
     scan.found

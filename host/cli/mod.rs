@@ -1,19 +1,26 @@
 //! The command line: one file for each command.
 
+mod add;
 mod call;
 mod check;
+mod differences;
 mod flags;
 mod grant;
 mod inspect;
 mod install;
 mod list;
 mod log;
+mod pin;
 mod place;
+mod push;
 mod python;
+mod remove;
 mod serve;
 mod setup;
+mod sources;
 mod terminal;
 mod trial;
+mod update;
 
 use std::fmt;
 use std::io::ErrorKind;
@@ -60,6 +67,10 @@ enum Command {
     Grant(grant::Grant),
     Revoke(grant::Revoke),
     Setup(setup::Setup),
+    Add(add::Add),
+    Update(update::Update),
+    Remove(remove::Remove),
+    Push(push::Push),
     Install(install::Install),
     /// Print a shell's completion script
     Completions {
@@ -134,6 +145,10 @@ fn run(Cli { command, flags }: Cli) -> Result<Status> {
         Command::Grant(grant) => grant.run(&flags.options()?).map(done),
         Command::Revoke(revoke) => revoke.run(&flags.options()?).map(done),
         Command::Setup(setup) => block_on(setup.run(&flags.options()?)).map(done),
+        Command::Add(add) => interruptibly(add.run(&flags.options()?)).map(done),
+        Command::Update(update) => interruptibly(update.run(&flags.options()?)),
+        Command::Remove(remove) => remove.run(&flags.options()?).map(done),
+        Command::Push(push) => interruptibly(push.run(&flags.options()?)).map(done),
         Command::Install(install) => install.run(&flags.options()?).map(done),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -152,4 +167,15 @@ fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     // A read of a terminal cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();
     done
+}
+
+/// Ctrl-C drops `work` where it waits, and its scratch files with it, but never between two writes.
+fn interruptibly<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    block_on(async {
+        tokio::select! {
+            biased;
+            Ok(()) = tokio::signal::ctrl_c() => Err(Error::msg("interrupted")),
+            done = work => done,
+        }
+    })
 }

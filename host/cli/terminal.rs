@@ -104,6 +104,18 @@ impl Spinner {
         Self(bar)
     }
 
+    /// A bar that counts bytes, up to `length` if that is known.
+    pub fn transfer(message: &str, length: Option<u64>) -> Self {
+        let spinner = Self::start(message);
+        let template = match length {
+            Some(_) => "{msg} {wide_bar} {bytes}/{total_bytes}",
+            None => "{spinner} {msg} {bytes}",
+        };
+        spinner.0.set_length(length.unwrap_or_default());
+        spinner.0.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        spinner
+    }
+
     /// Names the next step. Without a terminal, each step is a line.
     pub fn step(&self, message: &str) {
         if self.0.is_hidden() {

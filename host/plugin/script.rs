@@ -15,7 +15,7 @@ use crate::support::text::size;
 
 const ENTRIES: [&str; 4] = ["server.py", "index.ts", "index.js", "index.mjs"];
 const MOST_BYTES: u64 = 64 << 20;
-const MOST_FILES: usize = 10_000;
+pub const MOST_FILES: usize = 10_000;
 const MOST_WATCHED_FOLDERS: usize = 100;
 
 static JS_RUNTIME: &[u8] = include_bytes!("../../plugins/dist/js-runtime.wasm");
@@ -167,8 +167,7 @@ pub struct Script {
 impl Script {
     pub fn copy(path: &Path, cache: &Cache) -> Result<(Self, Digest)> {
         let Files { entry, files } = Files::read(path)?;
-        let listing = files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]);
-        let key = Digest::of_parts(listing);
+        let key = Files::digest(&files);
         let copy = cache.script(key);
         let is_intact = || {
             files
@@ -189,14 +188,18 @@ impl Script {
     }
 }
 
-struct Files {
+pub struct Files {
     entry: String,
     /// By names with `/` on every system, so that a digest is the same everywhere.
-    files: Vec<(String, Vec<u8>)>,
+    pub files: Vec<(String, Vec<u8>)>,
 }
 
 impl Files {
-    fn read(path: &Path) -> Result<Self> {
+    pub fn digest(files: &[(String, Vec<u8>)]) -> Digest {
+        Digest::of_parts(files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]))
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
         if !path.is_dir() {
             let entry = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
             return Ok(Self { files: vec![(entry.clone(), read_file(path, MOST_BYTES)?)], entry });

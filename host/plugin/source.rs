@@ -28,6 +28,9 @@ macro_rules! builtin {
 pub static BUILTIN: [(&str, &[u8]); 5] =
     builtin!("calculator", "inventory", "fetch", "files", "time");
 
+/// Starts the `source` of a plugin that was copied out of [`BUILTIN`].
+pub const BUILTIN_SCHEME: &str = "builtin:";
+
 #[derive(Clone, Debug)]
 pub enum Origin {
     Path(PathBuf),
@@ -103,7 +106,7 @@ impl Origin {
     }
 }
 
-pub(super) fn read_file(path: &Path, most: u64) -> Result<Vec<u8>> {
+pub fn read_file(path: &Path, most: u64) -> Result<Vec<u8>> {
     let metadata = fs::metadata(path).context("it cannot be read")?;
     ensure!(metadata.is_file(), "it is not a regular file");
     ensure!(

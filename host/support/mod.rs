@@ -26,9 +26,11 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
+pub const USER_AGENT: &str = concat!("toolcell/", env!("CARGO_PKG_VERSION"));
+
 /// An HTTP client for the host's own requests. Plugins go through `sandbox::network` instead.
 pub fn http_client() -> reqwest::ClientBuilder {
     // Fails only when a provider is already installed.
     let _ = cryptography().install_default();
-    reqwest::Client::builder().user_agent(concat!("toolcell/", env!("CARGO_PKG_VERSION")))
+    reqwest::Client::builder().user_agent(USER_AGENT)
 }

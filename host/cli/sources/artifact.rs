@@ -1,0 +1,147 @@
+//! A plugin's content in memory, and the one layer that it is in a registry.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use oci_client::manifest::WASM_LAYER_MEDIA_TYPE as EARLY_WASM_LAYER;
+
+use crate::plugin::script::{Files, Language, MOST_FILES};
+use crate::plugin::source::{MOST_FILE_BYTES, read_file};
+use crate::support::digest::Digest;
+
+/// As the CNCF's layout for Wasm artifacts has it.
+const WASM_LAYER: &str = "application/wasm";
+/// That layout has no place for scripts. This is followed by the file's ending.
+const SCRIPT_LAYER: &str = "application/vnd.toolcell.script.v1.";
+/// A JSON list of `[path, content in base64]`.
+const FOLDER_LAYER: &str = "application/vnd.toolcell.folder.v1+json";
+
+pub enum Artifact {
+    Wasm(Vec<u8>),
+    Script {
+        ending: String,
+        text: Vec<u8>,
+    },
+    /// In the order that its digest takes them in.
+    Folder(Vec<(String, Vec<u8>)>),
+}
+
+impl Artifact {
+    pub fn read(path: &Path) -> Result<Self> {
+        ensure!(
+            path.exists(),
+            "there is no such file or folder; other sources start with https://, oci:// or builtin:"
+        );
+        if path.is_dir() {
+            return Ok(Self::Folder(Files::read(path)?.files));
+        }
+        Self::file(path, read_file(path, MOST_FILE_BYTES)?)
+    }
+
+    /// WebAssembly is known by its content, and a script by the ending of `file_name`.
+    pub fn file(file_name: &Path, bytes: Vec<u8>) -> Result<Self> {
+        if bytes.starts_with(b"\0asm") {
+            return Ok(Self::Wasm(bytes));
+        }
+        match file_name.extension().filter(|_| Language::of(file_name).is_some()) {
+            Some(ending) => {
+                Ok(Self::Script { ending: ending.to_string_lossy().to_lowercase(), text: bytes })
+            }
+            None => bail!("it is neither WebAssembly nor a .py, .js, .mjs or .ts file"),
+        }
+    }
+
+    /// The digest that the plugin will have.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Wasm(bytes) | Self::Script { text: bytes, .. } => Digest::of(bytes),
+            Self::Folder(files) => Files::digest(files),
+        }
+    }
+
+    pub fn file_name(&self, name: &str) -> String {
+        match self {
+            Self::Wasm(_) => format!("{name}.wasm"),
+            Self::Script { ending, .. } => format!("{name}.{ending}"),
+            Self::Folder(_) => name.to_owned(),
+        }
+    }
+
+    /// Writes it into `folder` as the plugin `name`, and returns its path.
+    pub fn unpack(&self, folder: &Path, name: &str) -> Result<PathBuf> {
+        let path = folder.join(self.file_name(name));
+        let write = |path: &Path, bytes: &[u8]| {
+            fs::create_dir_all(path.parent().unwrap_or(folder))
+                .and_then(|()| fs::write(path, bytes))
+                .with_context(|| format!("cannot write {}", path.display()))
+        };
+        match self {
+            Self::Wasm(bytes) | Self::Script { text: bytes, .. } => write(&path, bytes)?,
+            Self::Folder(files) => {
+                files.iter().try_for_each(|(file, bytes)| write(&path.join(file), bytes))?
+            }
+        }
+        Ok(path)
+    }
+
+    /// The layer's media type and content.
+    pub fn to_layer(&self) -> Result<(String, Vec<u8>)> {
+        Ok(match self {
+            Self::Wasm(wasm) => (WASM_LAYER.into(), wasm.clone()),
+            Self::Script { ending, text } => (format!("{SCRIPT_LAYER}{ending}"), text.clone()),
+            Self::Folder(files) => {
+                let files = files.iter().map(|(path, bytes)| (path, BASE64_STANDARD.encode(bytes)));
+                (FOLDER_LAYER.into(), serde_json::to_vec(&files.collect::<Vec<_>>())?)
+            }
+        })
+    }
+
+    pub fn is_layer(media_type: &str) -> bool {
+        [WASM_LAYER, EARLY_WASM_LAYER, FOLDER_LAYER].contains(&media_type)
+            || media_type.starts_with(SCRIPT_LAYER)
+    }
+
+    pub fn from_layer(media_type: &str, bytes: Vec<u8>) -> Result<Self> {
+        if media_type != FOLDER_LAYER {
+            let ending = media_type.strip_prefix(SCRIPT_LAYER).unwrap_or("wasm");
+            return Self::file(Path::new(&format!("layer.{ending}")), bytes);
+        }
+        let listed: Vec<(String, String)> =
+            serde_json::from_slice(&bytes).context("its list of files is damaged")?;
+        ensure!(listed.len() <= MOST_FILES, "it has over {MOST_FILES} files");
+        // Paths order part by part, as a walk of the folder finds them.
+        let mut files = BTreeMap::new();
+        for (path, content) in listed {
+            ensure!(stays_inside(&path), "it holds `{path}`, which no script folder may");
+            let content =
+                BASE64_STANDARD.decode(content).context("its list of files is damaged")?;
+            files.insert(PathBuf::from(&path), (path, content));
+        }
+        Ok(Self::Folder(files.into_values().collect()))
+    }
+}
+
+/// On every system. Ruling out dotfiles rules out `..` too.
+fn stays_inside(path: &str) -> bool {
+    path.split('/')
+        .all(|part| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_holds_only_plain_relative_paths() {
+        let folder = |path: &str| {
+            Artifact::from_layer(FOLDER_LAYER, serde_json::to_vec(&[(path, "")]).unwrap())
+        };
+        assert!(folder("lib/a b.ts").is_ok());
+        for path in ["", "/a", "../a", "a/../../b", "a//b", ".env", "C:a", r"a\..\b"] {
+            assert!(folder(path).is_err(), "{path}");
+        }
+    }
+}

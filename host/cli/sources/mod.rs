@@ -1,0 +1,118 @@
+//! Where plugins come from. Whatever the source, its content ends up in a scratch folder, where
+//! it cannot change between being checked and being put in place.
+
+mod artifact;
+mod credentials;
+pub mod registry;
+mod web;
+
+use std::fmt;
+use std::path::{Path, PathBuf, absolute};
+
+use anyhow::{Context, Result, bail, ensure};
+use oci_client::Reference;
+use tempfile::TempDir;
+use url::Url;
+
+pub use self::artifact::Artifact;
+use crate::plugin::source::{BUILTIN, BUILTIN_SCHEME, plugin_name, stem};
+use crate::support::digest::Digest;
+use crate::support::files::resolve_entry;
+use crate::support::text::one_line;
+
+pub enum Source {
+    Path(PathBuf),
+    Web(Url),
+    Registry(Reference),
+    Builtin(&'static str, &'static [u8]),
+}
+
+impl Source {
+    /// A relative path starts at `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        if let Some(name) = text.strip_prefix(BUILTIN_SCHEME) {
+            let Some((name, wasm)) = BUILTIN.iter().find(|(known, _)| *known == name) else {
+                let known = BUILTIN.map(|(name, _)| name).join(", ");
+                bail!("`{name}` is not built in; there are {known}");
+            };
+            return Ok(Self::Builtin(name, wasm));
+        }
+        match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+            None => Ok(Self::Path(absolute(base.join(text)).context("the source is empty")?)),
+            Some("oci") => registry::parse(text).map(Self::Registry),
+            Some("https" | "http") => web::parse(text).map(Self::Web),
+            Some(other) => bail!(
+                "toolcell cannot get {other}:// addresses; give a path, https://, oci:// or builtin:NAME"
+            ),
+        }
+    }
+
+    /// What its plugin is called unless the user says otherwise.
+    pub fn name(&self) -> String {
+        match self {
+            Self::Path(path) => plugin_name(&resolve_entry(path)).unwrap_or_else(|| stem(path)),
+            Self::Web(url) => stem(&web::file_name(url)),
+            Self::Registry(reference) => {
+                reference.repository().rsplit('/').next().unwrap_or_default().to_owned()
+            }
+            Self::Builtin(name, _) => (*name).to_owned(),
+        }
+    }
+
+    /// Downloads go to memory, so that one that is cut short leaves nothing on disk.
+    pub async fn fetch(&self, name: &str, expected: Option<Digest>) -> Result<Staged> {
+        let artifact = match self {
+            Self::Path(path) => Artifact::read(path)?,
+            Self::Web(url) => web::download(url).await?,
+            Self::Registry(reference) => registry::pull(reference).await?,
+            Self::Builtin(_, wasm) => Artifact::Wasm(wasm.to_vec()),
+        };
+        let digest = artifact.digest();
+        if let Some(expected) = expected {
+            ensure!(
+                digest == expected,
+                "its digest is {digest}, not {expected}; check the source and the digest with its author"
+            );
+        }
+        Staged::new(&artifact, name)
+    }
+}
+
+/// As the config's `source` key has it.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(f),
+            Self::Web(url) => url.fmt(f),
+            Self::Registry(reference) => write!(f, "oci://{reference}"),
+            Self::Builtin(name, _) => write!(f, "{BUILTIN_SCHEME}{name}"),
+        }
+    }
+}
+
+/// A name becomes a file's name, on any system.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_fit = !name.is_empty()
+        && name.len() <= 100
+        && !name.starts_with(['.', '-'])
+        && !name.ends_with(".d")
+        && !name.contains(['/', '\\', ':', '*', '?', '"', '<', '>', '|'])
+        && one_line(name) == name;
+    ensure!(is_fit, "`{name}` cannot be a plugin's name; a name like my-tools can");
+    Ok(())
+}
+
+/// A plugin in a scratch folder, which is deleted with this.
+pub struct Staged {
+    pub path: PathBuf,
+    pub digest: Digest,
+    _folder: TempDir,
+}
+
+impl Staged {
+    pub fn new(artifact: &Artifact, name: &str) -> Result<Self> {
+        let folder = tempfile::tempdir().context("cannot make a scratch folder")?;
+        let path = artifact.unpack(folder.path(), name)?;
+        Ok(Self { path, digest: artifact.digest(), _folder: folder })
+    }
+}

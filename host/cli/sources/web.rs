@@ -1,0 +1,105 @@
+//! Downloads.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, ensure};
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use percent_encoding::percent_decode_str;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::redirect::Policy;
+use url::Url;
+
+use super::Artifact;
+use crate::cli::terminal::Spinner;
+use crate::config::http::{is_loopback, secure_url};
+use crate::plugin::source::MOST_FILE_BYTES;
+use crate::support::http_client;
+use crate::support::text::size;
+
+/// How long a server may send nothing.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_REDIRECTS: usize = 10;
+
+pub fn parse(text: &str) -> Result<Url> {
+    let url = Url::parse(text).context("the source is not a valid URL")?;
+    ensure!(
+        url.username().is_empty() && url.password().is_none(),
+        "a password in the URL would be kept in the config; download the file, and add that"
+    );
+    secure_url(text)
+}
+
+pub fn file_name(url: &Url) -> PathBuf {
+    let last = url.path_segments().and_then(|mut parts| parts.next_back()).unwrap_or_default();
+    percent_decode_str(last).decode_utf8_lossy().into_owned().into()
+}
+
+pub async fn download(url: &Url) -> Result<Artifact> {
+    let redirects = Policy::custom(|attempt| {
+        let was_secure = attempt.previous().iter().any(|url| url.scheme() == "https");
+        let to = attempt.url().clone();
+        if attempt.previous().len() > MOST_REDIRECTS {
+            attempt.error("it redirects without end")
+        } else if secure_url(to.as_str()).is_err() || (was_secure && to.scheme() != "https") {
+            attempt.error(format!("it redirects to {to}, which is not https"))
+        } else {
+            attempt.follow()
+        }
+    });
+    let mut client = http_client().redirect(redirects).read_timeout(PATIENCE);
+    if url.host_str().is_some_and(is_loopback) {
+        client = client.no_proxy();
+    }
+    let request = client.build()?.get(url.clone()).send();
+    let response =
+        Spinner::during("Connecting", request).await.map_err(reqwest::Error::without_url)?;
+    ensure!(response.status().is_success(), "the server answered {}", response.status());
+
+    let is_labelled_html = (response.headers().get(CONTENT_TYPE))
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"));
+    let names = [file_name(url), file_name(response.url())];
+    let bytes = receive(response.content_length(), response.bytes_stream()).await?;
+    ensure!(
+        !(is_labelled_html && bytes.trim_ascii_start().starts_with(b"<")),
+        "it is a web page; give the address of the raw file"
+    );
+    Artifact::file(names.iter().find(|name| name.extension().is_some()).unwrap_or(&names[0]), bytes)
+}
+
+/// Gathers a download, with a progress bar.
+pub async fn receive<E: Into<Error>>(
+    length: Option<u64>,
+    chunks: impl Stream<Item = Result<Bytes, E>>,
+) -> Result<Vec<u8>> {
+    let check = |length: u64| {
+        ensure!(length <= MOST_FILE_BYTES, "it is over the limit of {}", size(MOST_FILE_BYTES));
+        Ok(())
+    };
+    check(length.unwrap_or_default())?;
+    let progress = Spinner::transfer("Downloading", length);
+    let (mut chunks, mut bytes) = (std::pin::pin!(chunks), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(Into::<Error>::into).with_context(|| {
+            format!("the download broke off or is damaged, after {}", size(bytes.len() as u64))
+        })?;
+        check((bytes.len() + chunk.len()) as u64)?;
+        bytes.extend_from_slice(&chunk);
+        progress.0.inc(chunk.len() as u64);
+    }
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn plain_http_is_for_loopback_only() {
+        for url in ["https://example.com/a", "http://localhost:1/a", "http://[::1]/a"] {
+            assert!(super::parse(url).is_ok(), "{url}");
+        }
+        for url in ["http://example.com/a", "http://localhost.example/a", "https://a:b@x.example"] {
+            assert!(super::parse(url).is_err(), "{url}");
+        }
+    }
+}
