@@ -1,0 +1,24 @@
+//! `toolcell/native.rs`, for ACT.
+
+use act_sdk::prelude::*;
+use work::Record;
+
+#[act_component]
+mod component {
+    use super::*;
+
+    #[act_tool(description = "Adds two integers.")]
+    fn add(a: i64, b: i64) -> ActResult<i64> {
+        Ok(a.wrapping_add(b))
+    }
+
+    #[act_tool(description = "Returns its text.")]
+    fn echo(text: String) -> ActResult<String> {
+        Ok(text)
+    }
+
+    #[act_tool(description = "Adds one to the count of every record.")]
+    fn restock(records: Vec<Record>) -> ActResult<Vec<Record>> {
+        Ok(work::restock(records))
+    }
+}

@@ -1,0 +1,208 @@
+//! Times any MCP server from outside, and checks every answer. Prints one line of JSON.
+//!
+//!     load stdio CASES [OPTION=N]... -- SERVER [ARGS...]
+//!     load modern|legacy|sse CASES port=N [OPTION=N]...
+//!     load origin
+//!
+//! | Option | Meaning |
+//! |---|---|
+//! | `millis` | how long to measure, after a fifth of that to warm up; 0 stops at the first result |
+//! | `in_flight` | requests at once: on the one pipe, or each on a connection of its own |
+//! | `spinning` | calls of the tool `spin` to leave running meanwhile |
+//! | `pause` | microseconds to wait before each request |
+//! | `idle` | streams to hold open, instead of timing anything |
+//! | `pid` | the HTTP server's process, whose memory is reported |
+//!
+//! `origin` is a web server for plugins to download from.
+
+mod cases;
+mod http;
+mod origin;
+mod stdio;
+
+use std::collections::HashMap;
+use std::sync::Barrier;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cases::{Case, INITIALIZE, INITIALIZED, Link, id_of};
+
+/// However slow the calls, a median is taken of no fewer.
+const LEAST_CALLS: usize = 5;
+
+/// Lower ids are the handshake's and those of calls left running.
+const FIRST_ID: usize = 1000;
+
+struct Timings {
+    latencies: Vec<Duration>,
+    started: Instant,
+    ended: Instant,
+}
+
+/// One client, going round its cases.
+struct Driver<'a, L> {
+    link: L,
+    cases: &'a [Case],
+    next_id: usize,
+    pause: Duration,
+}
+
+impl<'a, L: Link> Driver<'a, L> {
+    fn new(link: L, cases: &'a [Case], pause: Duration) -> Self {
+        Self { link, cases, next_id: FIRST_ID, pause }
+    }
+
+    fn run(&mut self, time: Duration, least: usize, in_flight: usize) -> Timings {
+        let (mut latencies, mut message) = (Vec::new(), Vec::new());
+        let mut waiting: HashMap<usize, (&Case, Instant)> = HashMap::new();
+        let started = Instant::now();
+        loop {
+            while waiting.len() < in_flight
+                && (latencies.len() + waiting.len() < least || started.elapsed() < time)
+            {
+                let case = &self.cases[self.next_id % self.cases.len()];
+                let request = case.request(self.next_id, self.link.is_modern(), "");
+                thread::sleep(self.pause);
+                waiting.insert(self.next_id, (case, Instant::now()));
+                self.link.send(&request, Some(case));
+                self.next_id += 1;
+            }
+            if waiting.is_empty() {
+                return Timings { latencies, started, ended: Instant::now() };
+            }
+            self.link.receive(&mut message);
+            let received = Instant::now();
+            let message = std::str::from_utf8(&message).expect("UTF-8");
+            let Some(id) = id_of(message) else { continue };
+            // Cases with questions are sent one at a time.
+            let (sole, _) = waiting.values().next().unwrap();
+            if let Some(reply) = sole.reply(id, message) {
+                self.link.send(&reply, Some(sole));
+                continue;
+            }
+            let asked = id.parse().ok().and_then(|id| waiting.remove(&id));
+            let (case, sent) = asked.unwrap_or_else(|| panic!("not awaited: {message:.300}"));
+            case.check(message);
+            latencies.push(received - sent);
+        }
+    }
+}
+
+struct Options(HashMap<String, u64>);
+
+impl Options {
+    fn get(&self, name: &str) -> u64 {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+
+    fn time(&self) -> Duration {
+        Duration::from_millis(self.get("millis"))
+    }
+
+    fn in_flight(&self) -> usize {
+        self.get("in_flight").max(1) as usize
+    }
+
+    fn pause(&self) -> Duration {
+        Duration::from_micros(self.get("pause"))
+    }
+}
+
+type Figures = Vec<(&'static str, f64)>;
+
+fn summary(clients: Vec<Timings>) -> Figures {
+    let started = clients.iter().map(|client| client.started).min().unwrap();
+    let ended = clients.iter().map(|client| client.ended).max().unwrap();
+    let mut latencies: Vec<_> = clients.into_iter().flat_map(|client| client.latencies).collect();
+    latencies.sort();
+    let calls = latencies.len();
+    vec![
+        ("calls", calls as f64),
+        ("calls_per_s", calls as f64 / (ended - started).as_secs_f64()),
+        ("p50_s", latencies[calls / 2].as_secs_f64()),
+        ("p99_s", latencies[calls * 99 / 100].as_secs_f64()),
+    ]
+}
+
+fn peak_memory(pid: u64) -> (&'static str, f64) {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("status");
+    let row = status.lines().find(|row| row.starts_with("VmHWM")).expect("VmHWM");
+    ("peak_bytes", row.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0)
+}
+
+fn over_stdio(cases: &[Case], options: &Options, command: &[String]) -> Figures {
+    let started = Instant::now();
+    let mut server = stdio::Server::start(command);
+    server.ask(INITIALIZE);
+    server.send(INITIALIZED, None);
+    server.ask("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\",\"params\":{}}\n");
+    let mut driver = Driver::new(server, cases, options.pause());
+    let first = driver.run(Duration::ZERO, 1, 1);
+    let mut figures = vec![("start_s", (first.ended - started).as_secs_f64())];
+    for id in 2..2 + options.get("spinning") {
+        let call = r#""method":"tools/call","params":{"name":"spin","arguments":{}}"#;
+        driver.link.send(&format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},{call}}}\n"), None);
+    }
+    if !options.time().is_zero() {
+        driver.run(options.time() / 5, 1, options.in_flight());
+        figures.extend(summary(vec![driver.run(options.time(), LEAST_CALLS, options.in_flight())]));
+    }
+    figures.push(peak_memory(driver.link.pid().into()));
+    figures
+}
+
+fn over_http(transport: http::Transport, cases: &[Case], options: &Options) -> Figures {
+    let open = || http::Client::open(transport, options.get("port") as u16);
+    let pid = options.get("pid");
+    if options.get("idle") > 0 {
+        let _streams: Vec<_> = (0..options.get("idle")).map(|_| open().listen()).collect();
+        Driver::new(open(), cases, Duration::ZERO).run(Duration::ZERO, 1, 1);
+        return vec![peak_memory(pid)];
+    }
+    let clients: Vec<_> = (0..options.in_flight()).map(|_| open()).collect();
+    let warm = Barrier::new(clients.len());
+    // Slow servers would otherwise be held to five calls for each of many connections.
+    let least = LEAST_CALLS.div_ceil(clients.len());
+    let drive = |client| {
+        let mut driver = Driver::new(client, cases, options.pause());
+        driver.run(options.time() / 5, 1, 1);
+        warm.wait();
+        driver.run(options.time(), least, 1)
+    };
+    let mut figures = summary(thread::scope(|scope| {
+        let threads: Vec<_> = clients.into_iter().map(|c| scope.spawn(|| drive(c))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    }));
+    figures.push(peak_memory(pid));
+    figures
+}
+
+fn main() {
+    // One client's failure must not leave the others waiting for it.
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("{}", panic.payload_as_str().unwrap_or("failed"));
+        std::process::exit(1);
+    }));
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let mut halves = arguments.splitn(2, |argument| argument == "--");
+    let (transport, cases, options) = match halves.next().unwrap() {
+        [only] if only == "origin" => return origin::serve(),
+        [transport, cases, options @ ..] => (transport, cases::read(cases), options),
+        _ => panic!("usage: load TRANSPORT CASES [OPTION=N]... [-- SERVER [ARGS...]]"),
+    };
+    let option = |text: &String| {
+        let (name, value) = text.split_once('=')?;
+        Some((name.to_owned(), value.parse().ok()?))
+    };
+    let options = Options(options.iter().map(|text| option(text).expect("OPTION=N")).collect());
+    let figures = match transport.as_str() {
+        "stdio" => over_stdio(&cases, &options, halves.next().expect("-- SERVER")),
+        "modern" => over_http(http::Transport::Modern, &cases, &options),
+        "legacy" => over_http(http::Transport::Legacy, &cases, &options),
+        "sse" => over_http(http::Transport::Sse, &cases, &options),
+        other => panic!("unknown transport {other}"),
+    };
+    let members: Vec<_> =
+        figures.iter().map(|(name, value)| format!("\"{name}\":{value}")).collect();
+    println!("{{{}}}", members.join(","));
+}
