@@ -70,7 +70,8 @@ pub fn saved_like(original: &str, mut edited: String) -> String {
 /// Waits until no other process holds `path`, and holds it until the result is dropped.
 pub fn hold(path: &Path) -> Result<File> {
     create_private_dir(path.parent().context("a file needs a folder")?)?;
-    let held = File::options().create(true).append(true).open(path);
+    // Windows cannot lock a file that is open only for appending.
+    let held = File::options().create(true).read(true).append(true).open(path);
     let held = held.and_then(|file| file.lock().map(|()| file));
     held.with_context(|| format!("cannot lock {}", path.display()))
 }
