@@ -118,3 +118,23 @@ fn a_newcomer_does_not_get_the_tool_names_of_an_earlier_namesake() {
     succeeds(&home, &["add", "first.js"]);
     assert_eq!(greeting(&home), "second");
 }
+
+/// The name is checked next and is never fit, so nothing here can reach the network.
+#[test]
+fn an_address_must_be_secure_and_name_its_host() {
+    let (home, accepted) = (Home::new(), "cannot be a plugin's name");
+    for (address, says) in [
+        ("https://files.example/a", accepted),
+        ("http://localhost/a", accepted),
+        ("http://[::1]/a", accepted),
+        ("oci://registry.example:5000/a/b:1", accepted),
+        ("http://files.example/a", "must use https"),
+        ("http://localhost.example/a", "must use https"),
+        ("https://ada:hunter2@files.example/a", "a password in the URL"),
+        ("oci://team/a:1", "names no registry"),
+        ("oci://localhost:5000", "names no registry"),
+        ("oci://registry.example/Name", "in lower case"),
+    ] {
+        assert!(!fails(&home, &["add", address, "--name", ""], 2, says).contains("hunter2"));
+    }
+}

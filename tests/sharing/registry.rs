@@ -246,3 +246,14 @@ fn a_registry_with_tls_has_to_be_trusted() {
     }
     assert_eq!(greeting(&home), "secure");
 }
+
+#[test]
+fn a_folder_holds_only_plain_relative_paths() {
+    let (registry, home) = (Registry::start(Guard::Open), Home::new());
+    let absolute = home.path("outside").display().to_string();
+    for path in ["../../outside", "a/../../../outside", &absolute, "", ".env", "C:a", r"a\..\b"] {
+        let layer = json!([["index.js", ""], [path, ""]]).to_string();
+        registry.publish("a", &[("application/vnd.toolcell.folder.v1+json", layer.as_bytes())]);
+        fails(&home, &["add", &registry.address("a")], 1, "which no script folder may");
+    }
+}

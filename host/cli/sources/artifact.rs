@@ -129,19 +129,3 @@ fn stays_inside(path: &str) -> bool {
     path.split('/')
         .all(|part| !part.is_empty() && !part.starts_with('.') && !part.contains(['\\', ':']))
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_holds_only_plain_relative_paths() {
-        let folder = |path: &str| {
-            Artifact::from_layer(FOLDER_LAYER, serde_json::to_vec(&[(path, "")]).unwrap())
-        };
-        assert!(folder("lib/a b.ts").is_ok());
-        for path in ["", "/a", "../a", "a/../../b", "a//b", ".env", "C:a", r"a\..\b"] {
-            assert!(folder(path).is_err(), "{path}");
-        }
-    }
-}

@@ -186,16 +186,3 @@ fn wasm_entry(entries: &[ImageIndexEntry]) -> Option<String> {
     };
     entries.iter().find(is_wasm).map(|entry| entry.digest.clone())
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn an_address_names_its_registry() {
-        for address in ["oci://localhost/a", "oci://docker.io/a/b:1", "oci://r.example:5000/a"] {
-            assert!(super::parse(address).is_ok(), "{address}");
-        }
-        for address in ["oci://a", "oci://team/a:1", "oci://localhost:5000", "r.example/a"] {
-            assert!(super::parse(address).is_err(), "{address}");
-        }
-    }
-}

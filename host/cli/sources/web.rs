@@ -90,16 +90,3 @@ pub async fn receive<E: Into<Error>>(
     }
     Ok(bytes)
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn plain_http_is_for_loopback_only() {
-        for url in ["https://example.com/a", "http://localhost:1/a", "http://[::1]/a"] {
-            assert!(super::parse(url).is_ok(), "{url}");
-        }
-        for url in ["http://example.com/a", "http://localhost.example/a", "https://a:b@x.example"] {
-            assert!(super::parse(url).is_err(), "{url}");
-        }
-    }
-}
