@@ -31,6 +31,8 @@ class Bench:
             if any(file.endswith(".py") for file in plugins):
                 # It needs the user's own settings for pip.
                 install.run(self.binary, "setup", "python", env={**os.environ, **server.settings})
+            if not (server.home / "cache").exists():
+                install.note(f"Compiling the plugins of {server.name}")
             install.run(self.binary, "list", env=server.env)
             self.prepared[name] = server
         return self.prepared[name]
@@ -64,9 +66,6 @@ class Bench:
     def millis(self, usual: int) -> int:
         return usual // 3 if self.quick else usual
 
-    def repeat(self, usual: int) -> int:
-        return max(1, usual // 3) if self.quick else usual
-
     def latency(
         self, server: Server, workload: Workload, transport: str = "stdio", millis: int = 200
     ) -> Probe:
@@ -81,6 +80,6 @@ class Bench:
             server, workload, transport, pin=False, millis=millis, in_flight=in_flight
         )
 
-    def start(self, server: Server, repeat: int = 5) -> Probe:
+    def start(self, server: Server) -> Probe:
         """From the start of the process, through the handshake and a list, to one result."""
-        return probes.load(server, add(), "stdio", pin=False, repeat=self.repeat(repeat))
+        return probes.load(server, add(), "stdio", pin=False, repeat=3)

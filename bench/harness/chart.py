@@ -17,8 +17,7 @@ def text(x: float, y: float, content: str, style: str = "") -> str:
 def pair(row: Row, results: Results, top: int) -> list[str]:
     assert row.other and row.chart
     ratio = row.ratio(results)
-    good, bad = ("less", "more") if row.ours.unit == "bytes" else ("faster", "slower")
-    verdict = f"{rounded(max(ratio, 1 / ratio))} times {good if ratio >= 1 else bad}"
+    verdict = f"{rounded(max(ratio, 1 / ratio))} times {'faster' if ratio >= 1 else 'slower'}"
     parts = [
         text(0, top + 13, row.chart, 'font-weight="600"'),
         text(0, top + 32, verdict, f'fill="{OURS if ratio >= 1 else TEXT}"'),

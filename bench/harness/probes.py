@@ -74,14 +74,15 @@ def load(
     return Probe(" ".join([server.name, transport, workload.name, *details]), server.label, take)
 
 
-def timed_command(server: Server, arguments: Command, expected: str) -> Figures:
+def timed_command(server: Server, arguments: Command, *expected: str) -> Figures:
     command, env = [*server.commands["cli"], *arguments], server.env
     began = time.perf_counter()
     # With a timeout, Python would wait for the process by polling.
     done = subprocess.run(command, env=env, stdin=DEVNULL, capture_output=True)
     elapsed = time.perf_counter() - began
-    if done.returncode or expected not in done.stdout.decode():
-        raise Failure(f"expected {expected:.100} in {(done.stdout + done.stderr).decode():.400}")
+    if done.returncode or not all(text.encode() in done.stdout for text in expected):
+        said = (done.stderr + done.stdout).decode()
+        raise Failure(f"wrong answer: expected {' and '.join(expected):.100} in {said:.400}")
     return {"time_s": elapsed}
 
 

@@ -54,7 +54,8 @@ def toolcell(binary: Path, name: str, plugins: Mapping[str, bytes], config: str 
     for file_name, content in plugins.items():
         write(home / "plugins" / file_name, content)
     http: Command = [binary, "serve", "--http", "127.0.0.1:0"]
-    commands = {"stdio": [binary, "serve"], **streamable(http), "sse": http, "cli": [binary]}
+    stdio: Command = [binary, "serve"]
+    commands = {"stdio": stdio, **streamable(http), "sse": http, "cli": [binary]}
     return Server(f"toolcell/{name}", "toolcell", commands, home, {"TOOLCELL_HOME": str(home)})
 
 

@@ -11,6 +11,8 @@ from .probes import Figures, Probe
 Results = Mapping[str, Figures]
 Unit = Literal["s", "per_s", "bytes"]
 MIB = 1 << 20
+BETTER = {"s": "as fast", "per_s": "as many", "bytes": "as lean"}
+PLAIN = {"s": "as long", "per_s": "as many", "bytes": "as much"}
 
 
 def rounded(value: float) -> str:
@@ -98,6 +100,10 @@ class Row:
             return f"at least {self.better:g}"
         return f"at most {self.within:g}" if self.within else ""
 
+    def comparison(self, results: Results) -> str:
+        wording = BETTER if self.better else PLAIN
+        return f"{rounded(self.ratio(results))} times {wording[self.ours.unit]}"
+
     def cells(self, results: Results) -> list[str]:
         if not self.measured(results):
             return [self.work, "", "", "", self.target(), "**failed**"]
@@ -106,8 +112,7 @@ class Row:
             ours = f"{self.ours.label}: {ours}"
         if self.other:
             other = f"{self.other.label}: {self.other.text(results)}"
-            sense = {"s": "faster", "per_s": "as many", "bytes": "less"}[self.ours.unit]
-            ratio = f"{rounded(self.ratio(results))} times {sense if self.better else ''}".strip()
+            ratio = self.comparison(results)
         verdict = {True: "met", False: "**missed**", None: ""}[self.met(results)]
         return [self.work, ours, other, ratio, self.target(), verdict]
 

@@ -130,6 +130,13 @@ fn peak_memory(pid: u64) -> (&'static str, f64) {
     ("peak_bytes", row.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0)
 }
 
+fn cpu_seconds(pid: u32) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).expect("stat");
+    let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+    user_and_system.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
+}
+
 fn over_stdio(cases: &[Case], options: &Options, command: &[String]) -> Figures {
     let started = Instant::now();
     let mut server = stdio::Server::start(command);
@@ -145,7 +152,11 @@ fn over_stdio(cases: &[Case], options: &Options, command: &[String]) -> Figures 
     }
     if !options.time().is_zero() {
         driver.run(options.time() / 5, 1, options.in_flight());
-        figures.extend(summary(vec![driver.run(options.time(), LEAST_CALLS, options.in_flight())]));
+        let before = cpu_seconds(driver.link.pid());
+        let timings = driver.run(options.time(), LEAST_CALLS, options.in_flight());
+        let used = cpu_seconds(driver.link.pid()) - before;
+        figures.push(("cores_busy", used / (timings.ended - timings.started).as_secs_f64()));
+        figures.extend(summary(vec![timings]));
     }
     figures.push(peak_memory(driver.link.pid().into()));
     figures
