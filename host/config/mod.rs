@@ -76,7 +76,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    const DEFAULT: Self = Self {
+    pub const DEFAULT: Self = Self {
         fuel: 50_000_000_000,
         memory: 256 * MIB,
         timeout: Duration::from_secs(30),

@@ -1,6 +1,7 @@
 //! Clients send `"5"` for 5, JSON text for an object and null for "not given". This converts where
 //! the schema asks for another type and nothing is lost.
 
+use jsonschema::json::JsonTextNode;
 use serde_json::{Map, Number, Value};
 
 /// Alternatives at one place of a schema. Beyond this, a value is left as it is.
@@ -9,9 +10,17 @@ const MOST_ALTERNATIVES: usize = 256;
 const MOST_EXPONENT: i64 = 1000;
 
 /// Whether there may be a number like `5.0`, which fits `integer` but not a guest's integer type.
-pub fn may_hide_an_integer(json: &str) -> bool {
-    let bytes = json.as_bytes();
-    memchr::memchr3_iter(b'.', b'e', b'E', bytes).any(|at| at > 0 && bytes[at - 1].is_ascii_digit())
+pub fn may_hide_an_integer(json: JsonTextNode) -> bool {
+    use jsonschema::json::{Array, JsonNumber, Node, Object};
+
+    if let Some(number) = json.as_number() {
+        let text = JsonNumber::as_str(&number);
+        return text.contains(['e', 'E']) || text.trim_end_matches('0').ends_with('.');
+    }
+    json.as_array().is_some_and(|items| items.elements().any(may_hide_an_integer))
+        || json
+            .as_object()
+            .is_some_and(|fields| fields.members().any(|(_, value)| may_hide_an_integer(value)))
 }
 
 /// Says whether it changed anything.
@@ -226,7 +235,12 @@ mod tests {
                 (if integer < 0 { "-" } else { "" }, integer.unsigned_abs().to_string());
             let (head, tail) = digits.split_at(random.usize(1..=digits.len()));
             let spelled = format!("{sign}{head}.{tail}0e{}", tail.len());
-            assert!(may_hide_an_integer(&spelled));
+            for spelled in [&spelled, &format!("{integer}.00")] {
+                let nested = format!(r#"{{"a":[0.5,{spelled}]}}"#);
+                assert!(may_hide_an_integer(
+                    jsonschema::json::JsonText::parse(nested.as_bytes()).unwrap().root()
+                ));
+            }
             assert_eq!(coerced(json!({ "type": "integer" }), &spelled), integer.to_string());
             assert!(
                 whole(&format!("{sign}{head}.{tail}1e{}", tail.len()).parse().unwrap()).is_none()

@@ -12,6 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::fields::{self, Object};
 use super::schema::{self, Schema};
+use crate::support::digest::Digest;
 use crate::support::text::{excerpt, size, visible};
 
 /// Of each of tools, prompts, resources and templates.
@@ -232,11 +233,15 @@ pub fn is_name_char(c: char) -> bool {
 fn check_tool(json: &str) -> Result<(String, String, Object), String> {
     let mut fields = fields::known::<fields::Tool>(json)?;
     let declared = text_at(&fields, "name")?;
-    // MCP allows a dot, but one tool with a dot makes some clients fail every request.
-    let name = declared.replace(['.', '/', ' ', '$'], "_");
+    // One tool with a dot or a letter of another script makes some clients fail every request.
+    let mut name = declared.replace(['.', '/', ' ', '$'], "_");
     if !name.chars().all(is_name_char) {
-        return Err(
-            "clients allow only A-Z, a-z, 0-9, `_` and `-` in a tool's name; rename it".into()
+        fields.entry("title").or_insert_with(|| declared.clone().into());
+        name.retain(is_name_char);
+        name = format!(
+            "{}-{}",
+            if name.is_empty() { "tool" } else { &name },
+            &Digest::of(&declared).hex()[..6]
         );
     }
     check_name(&name)?;

@@ -29,6 +29,7 @@ pub use self::request::{
     Question, Reply, Request, ToolResult, no_questions, question_kind, text_block,
 };
 use self::runner::{Runner, unloadable};
+pub use self::schema::warm_up;
 use self::source::Source;
 use crate::config::{Grants, Home, Lifetime, PluginSettings};
 use crate::sandbox::bindings::types::{Context, Error};

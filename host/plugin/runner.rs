@@ -1,18 +1,19 @@
 //! One version of a plugin's code under one set of grants, and the instances that are kept of it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Result, ensure};
 use tokio::sync::{OnceCell, OwnedMutexGuard};
 use wasmtime::component::Instance;
 
+use super::description::Kind;
 use super::program::{Job, Program};
 use super::request::Answer;
 use super::script::Script;
 use super::source::{Origin, Source};
 use crate::config::{Home, Lifetime, PluginSettings};
-use crate::sandbox::{Access, Call, Cell, Code, Failure, FailureKind, Sandbox};
+use crate::sandbox::{Access, Call, Cell, Code, Failure, FailureKind, Linked, Sandbox, Stock};
 use crate::support::lock;
 
 /// Callers that one plugin keeps an instance for.
@@ -50,6 +51,7 @@ pub struct Runner {
     /// For a script, where its interpreter is.
     runtime: Option<Origin>,
     program: OnceCell<Program>,
+    stock: OnceLock<Option<Stock>>,
     access: Arc<Access>,
     /// By caller. `None` if instances are fresh.
     seats: Option<Mutex<HashMap<String, Seat>>>,
@@ -81,6 +83,7 @@ impl Runner {
             source,
             runtime,
             program: OnceCell::new(),
+            stock: OnceLock::new(),
             access: Arc::new(access),
             seats: kept.then(Mutex::default),
         })
@@ -135,7 +138,14 @@ impl Runner {
         let work = async move {
             let _held = held;
             let program = this.program.get().expect("a job comes from a program");
-            let mut live = match seat.as_mut().and_then(|seat| seat.take()) {
+            let stock = this.stock(program).filter(|_| !matches!(job, Job::Describe));
+            let ready = match &mut seat {
+                Some(seat) => seat.take(),
+                None => stock
+                    .and_then(|stock| stock.take(&call.limits))
+                    .map(|(cell, instance)| Live { cell, instance: Some(instance) }),
+            };
+            let mut live = match ready {
                 Some(live) => live,
                 None => this.start(program, &call, &mut job).await?,
             };
@@ -148,11 +158,22 @@ impl Runner {
                 (Err(failure), Some(_)) if live.instance.is_some() => {
                     failure.message += STATE_WAS_RESET;
                 }
+                (Ok(_), None) if let Some(stock) = stock => stock.discard(live.cell),
                 _ => {}
             }
             ended
         };
         self.sandbox.workers.run(work, is_kept).await
+    }
+
+    fn stock(&self, program: &Program) -> Option<&Stock> {
+        let new = || match &program.linked {
+            Linked::Component(pre) if self.code.is_pooled() && program.kind() != Kind::Command => {
+                Stock::new(pre, &self.access)
+            }
+            _ => None,
+        };
+        self.stock.get_or_init(new).as_ref()
     }
 
     /// A new cell. A script's top level has limits of its own, as it had when the plugin loaded.

@@ -25,6 +25,12 @@ pub struct Schema {
     weight: usize,
 }
 
+/// The first schema to be compiled pays for compiling the schema of schemas, which takes a
+/// millisecond or two. This pays now.
+pub fn warm_up() {
+    Schema::compile(serde_json::json!({ "type": "object" })).expect("it is a schema");
+}
+
 impl Schema {
     pub fn compile(schema: Value) -> Result<Self, String> {
         let patterns = count_patterns(&schema);
@@ -71,9 +77,12 @@ impl Schema {
     /// Returns arguments that fit. Those that already do pass through as the client wrote them.
     pub fn admit(&self, arguments: String) -> Result<String, String> {
         let fits = |json: &str| {
-            JsonText::parse(json.as_bytes()).is_ok_and(|json| self.validator.is_valid(json.root()))
+            let json = JsonText::parse(json.as_bytes());
+            json.is_ok_and(|json| {
+                !may_hide_an_integer(json.root()) && self.validator.is_valid(json.root())
+            })
         };
-        if !may_hide_an_integer(&arguments) && fits(&arguments) {
+        if fits(&arguments) {
             return Ok(arguments);
         }
         let mut value: Value = serde_json::from_str(&arguments)

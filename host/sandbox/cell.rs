@@ -1,10 +1,10 @@
 //! A cell: one instance's store, with the limits of the call that is running in it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{Instance, InstancePre, ResourceTable};
 use wasmtime::{Engine, PoolConcurrencyLimitError, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
@@ -19,6 +19,7 @@ use super::messages::Said;
 use super::network::Outbound;
 use super::output::{Channel, Output, Sink};
 use super::turns::{FUEL_PER_TURN, YieldAfterHostCalls};
+use crate::config::Limits;
 use crate::support::lock;
 use crate::support::text::excerpt;
 
@@ -32,6 +33,14 @@ const MOST_RANDOM_BYTES: u64 = 1 << 20;
 /// What one host call may copy out of a guest, unless a result may be larger.
 const LEAST_COPY_BYTES: u64 = 32 << 20;
 const MOST_CRASH_CHARS: usize = 4000;
+
+/// Stands in while a cell has no call. Its limits bound what is made ahead of one.
+static NO_CALL: LazyLock<Arc<Call>> = LazyLock::new(|| {
+    Arc::new(Call::new(
+        Limits { fuel: FUEL_PER_TURN / 20, memory: 4 << 20, ..Limits::DEFAULT },
+        None,
+    ))
+});
 
 /// How a command is started. Its stdout is then kept as its result, not logged.
 pub struct Invocation {
@@ -54,6 +63,8 @@ pub struct State {
     pub(super) disk: Disk,
     pub(super) said: Said,
     pub(super) turn_began: Instant,
+    /// The instance is being made before its call.
+    pub(super) is_ahead: bool,
 }
 
 impl State {
@@ -123,6 +134,8 @@ impl WasiView for State {
 pub struct Cell {
     pub store: Store<State>,
     began: Instant,
+    /// Burned in making the instance ahead, and charged to its call.
+    fuel_ahead: u64,
 }
 
 impl Cell {
@@ -145,6 +158,7 @@ impl Cell {
             disk: Disk::default(),
             said: Said::default(),
             turn_began: began,
+            is_ahead: false,
         };
         state.table.set_max_capacity(MOST_HOST_RESOURCES);
         if invocation.is_some() || !access.mounts.is_empty() {
@@ -155,7 +169,41 @@ impl Cell {
         store.call_hook_async(YieldAfterHostCalls);
         store.set_max_component_handles(MOST_GUEST_HANDLES);
         store.fuel_async_yield_interval(Some(FUEL_PER_TURN)).expect("the engine counts fuel");
-        Ok(Self { store, began })
+        Ok(Self { store, began, fuel_ahead: 0 })
+    }
+
+    /// Makes an instance before its call, if that is quick, small and calls nothing of the host's.
+    pub(super) async fn ahead(
+        pre: &InstancePre<State>,
+        access: &Arc<Access>,
+    ) -> Option<(Self, Instance)> {
+        let mut cell = Self::new(pre.engine(), access, &NO_CALL, None).ok()?;
+        cell.store.set_fuel(NO_CALL.limits.fuel).expect("the engine counts fuel");
+        cell.store.data_mut().is_ahead = true;
+        let instance = pre.instantiate_async(&mut cell.store).await.ok()?;
+        cell.store.data_mut().is_ahead = false;
+        cell.fuel_ahead =
+            NO_CALL.limits.fuel - cell.store.get_fuel().expect("the engine counts fuel");
+        cell.shelve().then_some((cell, instance))
+    }
+
+    /// Takes a cell out of the host's memory budget while it waits, unless it holds too much for that.
+    pub(super) fn shelve(&mut self) -> bool {
+        self.rest();
+        let state = self.store.data_mut();
+        let is_light = state.limiter.used <= NO_CALL.limits.memory && state.table.is_empty();
+        if is_light {
+            state.limiter.release();
+        }
+        is_light
+    }
+
+    /// Says whether a call with these limits could have made this instance itself.
+    pub(super) fn unshelve(&mut self, limits: &Limits) -> bool {
+        let limiter = &mut self.store.data_mut().limiter;
+        self.fuel_ahead < limits.fuel
+            && limiter.used <= limits.memory
+            && limiter.claim(limiter.used).is_ok()
     }
 
     /// Gives the cell the limits of `call`, and returns the deadline that the work must be run
@@ -174,7 +222,7 @@ impl Cell {
         }
         let copy = limits.output.saturating_mul(copy_factor).max(LEAST_COPY_BYTES);
         self.store.set_hostcall_fuel(usize::try_from(copy).unwrap_or(usize::MAX));
-        self.store.set_fuel(limits.fuel).expect("the engine counts fuel");
+        self.store.set_fuel(limits.fuel - self.fuel_ahead).expect("the engine counts fuel");
         self.began + limits.timeout
     }
 
@@ -207,8 +255,7 @@ impl Cell {
 
     /// Lets go of the last call, whose listener would otherwise live as long as a kept instance.
     pub fn rest(&mut self) {
-        let idle = Arc::new(Call::new(self.store.data().call.limits, None));
-        self.store.data_mut().call = idle;
+        self.store.data_mut().call = NO_CALL.clone();
     }
 }
 

@@ -102,6 +102,10 @@ impl Engines {
         })
     }
 
+    pub fn warm_up(&self, allocation: Allocation) {
+        self.get(allocation).components();
+    }
+
     /// Differs wherever compiled code would.
     pub fn fingerprint(&self, allocation: Allocation) -> u64 {
         let mut hasher = DefaultHasher::new();

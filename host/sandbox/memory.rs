@@ -66,12 +66,27 @@ impl Share {
 pub struct Limiter {
     pub limit: u64,
     pub used: u64,
+    /// What of that is counted against the budget: all of it, except while no call has the instance.
+    counted: u64,
     share: Arc<Share>,
 }
 
 impl Limiter {
     pub fn new(limit: u64, share: Arc<Share>) -> Self {
-        Self { limit, used: 0, share }
+        Self { limit, used: 0, counted: 0, share }
+    }
+
+    pub fn release(&mut self) {
+        let counted = std::mem::take(&mut self.counted);
+        self.share.used.fetch_sub(counted, Relaxed);
+        self.share.budget.used.fetch_sub(counted, Relaxed);
+    }
+
+    /// Counts `bytes` more against the budget.
+    pub fn claim(&mut self, bytes: u64) -> Result<(), Failure> {
+        self.share.take(bytes, self.counted)?;
+        self.counted += bytes;
+        Ok(())
     }
 
     fn grow(&mut self, bytes: usize, possible: bool) -> wasmtime::Result<bool> {
@@ -80,7 +95,7 @@ impl Limiter {
             return Err(Failure::limit(FailureKind::Memory, size(self.limit)).into());
         }
         if possible {
-            self.share.take(bytes, self.used)?;
+            self.claim(bytes)?;
             self.used += bytes;
         }
         Ok(possible)
@@ -127,7 +142,6 @@ impl ResourceLimiter for Limiter {
 
 impl Drop for Limiter {
     fn drop(&mut self) {
-        self.share.used.fetch_sub(self.used, Relaxed);
-        self.share.budget.used.fetch_sub(self.used, Relaxed);
+        self.release();
     }
 }

@@ -17,6 +17,7 @@ mod memory;
 mod messages;
 mod network;
 mod output;
+mod stock;
 mod turns;
 
 use std::collections::HashMap;
@@ -35,6 +36,7 @@ pub use self::engine::Linked;
 use self::engine::{Allocation, Engines};
 pub use self::failure::{Failure, FailureKind};
 use self::memory::Budget;
+pub use self::stock::Stock;
 pub use self::turns::Workers;
 use crate::config::HostLimits;
 use crate::support::digest::Digest;
@@ -60,6 +62,12 @@ pub struct Code {
     linked: Arc<OnceCell<Linked>>,
 }
 
+impl Code {
+    pub fn is_pooled(&self) -> bool {
+        self.allocation == Allocation::Pooled
+    }
+}
+
 impl Sandbox {
     /// A pool makes instances several times cheaper, but takes longer to set up than one call saves.
     pub fn new(cache: &Path, limits: HostLimits, pooling: bool) -> Result<Self> {
@@ -80,9 +88,17 @@ impl Sandbox {
     }
 
     /// Kept instances stay out of the pool, where each would hold a slot for good.
+    fn allocation(&self, kept: bool) -> Allocation {
+        if self.pooling && !kept { Allocation::Pooled } else { Allocation::OnDemand }
+    }
+
+    /// Does now what the first fresh instance would have to wait for.
+    pub fn warm_up(&self) {
+        self.engines.warm_up(self.allocation(false));
+    }
+
     pub fn code(&self, digest: Digest, kept: bool) -> Code {
-        let allocation =
-            if self.pooling && !kept { Allocation::Pooled } else { Allocation::OnDemand };
+        let allocation = self.allocation(kept);
         let mut loaded = lock(&self.loaded);
         let linked =
             loaded.get(&(digest, allocation)).and_then(Weak::upgrade).unwrap_or_else(|| {

@@ -103,6 +103,9 @@ impl CallHookHandler<State> for YieldAfterHostCalls {
         mut store: StoreContextMut<'_, State>,
         hook: CallHook,
     ) -> wasmtime::Result<()> {
+        if matches!(hook, CallHook::CallingHost) && store.data().is_ahead {
+            wasmtime::bail!("nothing may happen outside a call");
+        }
         if matches!(hook, CallHook::ReturningFromHost)
             && store.data().turn_began.elapsed() > TIME_PER_TURN
         {

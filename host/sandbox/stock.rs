@@ -1,0 +1,111 @@
+//! Fresh instances that are made before their call, and cleared away after its reply.
+//!
+//! Making and resetting an instance is half of a small call. Each still serves one call only.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::{Notify, Semaphore};
+use wasmtime::component::{Instance, InstancePre};
+
+use super::access::Access;
+use super::cell::{Cell, State};
+use crate::config::Limits;
+use crate::support::lock;
+
+/// Instances made at a time. A burst of calls then shares one turn of the keeper.
+const BATCH: usize = 4;
+/// How long they wait for a call.
+const SHELF_LIFE: Duration = Duration::from_secs(30);
+/// Plugins with a stock at once, so that waiting instances take a quarter of the pool at most.
+static KEEPERS: Semaphore = Semaphore::const_new(16);
+
+/// One plugin's stock. It fills after the plugin's first call.
+pub struct Stock(Arc<Shelf>);
+
+struct Shelf {
+    pre: InstancePre<State>,
+    access: Arc<Access>,
+    items: Mutex<Items>,
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct Items {
+    ready: Vec<(Cell, Instance)>,
+    spent: Vec<Cell>,
+    has_keeper: bool,
+    /// The plugin is gone, or its instances cannot be made ahead.
+    is_closed: bool,
+}
+
+impl Stock {
+    /// `None` for a plugin with folders: they must be opened as they are at the time of the call.
+    pub fn new(pre: &InstancePre<State>, access: &Arc<Access>) -> Option<Self> {
+        let shelf = || Shelf {
+            pre: pre.clone(),
+            access: access.clone(),
+            items: Mutex::default(),
+            emptied: Notify::new(),
+        };
+        access.mounts.is_empty().then(|| Self(Arc::new(shelf())))
+    }
+
+    pub fn take(&self, limits: &Limits) -> Option<(Cell, Instance)> {
+        let (mut cell, instance) = lock(&self.0.items).ready.pop()?;
+        cell.unshelve(limits).then_some((cell, instance))
+    }
+
+    /// Takes a cell that has served its call, and never runs again.
+    pub fn discard(&self, mut cell: Cell) {
+        let mut items = lock(&self.0.items);
+        if items.is_closed {
+            return;
+        }
+        if !items.has_keeper {
+            let Ok(place) = KEEPERS.try_acquire() else { return };
+            items.has_keeper = true;
+            let shelf = self.0.clone();
+            tokio::spawn(async move {
+                shelf.keep().await;
+                drop(place);
+            });
+        }
+        if items.ready.is_empty() {
+            self.0.emptied.notify_one();
+        }
+        if items.spent.len() < BATCH && cell.shelve() {
+            items.spent.push(cell);
+        }
+    }
+}
+
+impl Drop for Stock {
+    fn drop(&mut self) {
+        lock(&self.0.items).is_closed = true;
+        self.0.emptied.notify_one();
+    }
+}
+
+impl Shelf {
+    async fn keep(&self) {
+        while !lock(&self.items).is_closed
+            && tokio::time::timeout(SHELF_LIFE, self.emptied.notified()).await.is_ok()
+        {
+            // The reply goes out first.
+            tokio::task::yield_now().await;
+            let spent = std::mem::take(&mut lock(&self.items).spent);
+            drop(spent);
+            let is_wanted = |items: &Items| !items.is_closed && items.ready.len() < BATCH;
+            // Counted, because calls on other threads may take them as fast as they come.
+            for _ in (0..BATCH).take_while(|_| is_wanted(&lock(&self.items))) {
+                match Cell::ahead(&self.pre, &self.access).await {
+                    Some(made) => lock(&self.items).ready.push(made),
+                    None => lock(&self.items).is_closed = true,
+                }
+            }
+        }
+        let mut items = lock(&self.items);
+        *items = Items { is_closed: items.is_closed, ..Items::default() };
+    }
+}
