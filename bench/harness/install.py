@@ -120,6 +120,10 @@ def stripped_typescript() -> Path:
     return write(PLACE / "tools.mjs", run(node(), "-p", strip, BENCH / "servers/tools.ts").encode())
 
 
+def guest_sources(*folders: str) -> list[Path]:
+    return [BENCH / "guests/Cargo.toml", *sources("bench/guests/work", *folders)]
+
+
 def build_guests(package: str) -> Path:
     built = PLACE / "guests"
     target = ("--target", "wasm32-wasip2", "--target-dir", built)
@@ -129,7 +133,7 @@ def build_guests(package: str) -> Path:
 
 @cache
 def toolcell_guest(name: str) -> bytes:
-    own = sources("bench/guests/toolcell", "bench/guests/work", "sdk/rust", "wit")
+    own = guest_sources("bench/guests/toolcell", "sdk/rust", "wit")
     unless_made("toolcell-guests", own, lambda: build_guests("toolcell-guests"))
     return (PLACE / f"guests/wasm32-wasip2/release/examples/{name}.wasm").read_bytes()
 
@@ -149,5 +153,5 @@ def act_guest(name: str) -> Path:
             write(packed.with_name("act.toml"), b'[std]\nname = "bench"\nversion = "0.1.0"\n')
             run(act().with_name("act-build"), "pack", packed, cwd=packed.parent)
 
-    unless_made("act-guests", sources("bench/guests/act", "bench/guests/work"), make)
+    unless_made("act-guests", guest_sources("bench/guests/act"), make)
     return PLACE / f"act-guests/act_{name}.wasm"

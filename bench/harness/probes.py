@@ -37,6 +37,7 @@ def generate(
     """One run of the load generator, against a server that is started for it."""
     command: list[str] = [str(install.load_generator()), transport, str(workload.file)]
     command += [f"{name}={value}" for name, value in options.items()]
+    command.append(f"warm_up={server.warm_up_ms}")
     with pinned(pin), ExitStack() as stack:
         if transport == "stdio":
             command += ["--", *map(str, server.commands[transport])]

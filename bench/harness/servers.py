@@ -29,6 +29,7 @@ class Server:
     commands: Mapping[str, Command]
     home: Path
     settings: Mapping[str, str] = field(default_factory=dict)
+    warm_up_ms: int = 0
 
     @property
     def env(self) -> dict[str, str]:
@@ -77,7 +78,9 @@ def python_sdk() -> Server:
 
 def typescript_sdk() -> Server:
     stdio = [install.node(), BENCH / "servers/sdk.js", install.stripped_typescript()]
-    return Server("typescript", PEERS["typescript"], {"stdio": stdio}, PLACE / "homes/sdk")
+    # Node's compiler needs some ten thousand calls, and then halves their time.
+    home = PLACE / "homes/sdk"
+    return Server("typescript", PEERS["typescript"], {"stdio": stdio}, home, warm_up_ms=1000)
 
 
 @contextmanager

@@ -6,7 +6,8 @@
 //!
 //! | Option | Meaning |
 //! |---|---|
-//! | `millis` | how long to measure, after a fifth of that to warm up; 0 stops at the first result |
+//! | `millis` | how long to measure; 0 stops at the first result |
+//! | `warm_up` | milliseconds of calls before that, if more than a fifth of it |
 //! | `in_flight` | requests at once: on the one pipe, or each on a connection of its own |
 //! | `spinning` | calls of the tool `spin` to leave running meanwhile |
 //! | `pause` | microseconds to wait before each request |
@@ -99,6 +100,10 @@ impl Options {
         Duration::from_millis(self.get("millis"))
     }
 
+    fn warm_up(&self) -> Duration {
+        Duration::from_millis(self.get("warm_up")).max(self.time() / 5)
+    }
+
     fn in_flight(&self) -> usize {
         self.get("in_flight").max(1) as usize
     }
@@ -151,7 +156,7 @@ fn over_stdio(cases: &[Case], options: &Options, command: &[String]) -> Figures 
         driver.link.send(&format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},{call}}}\n"), None);
     }
     if !options.time().is_zero() {
-        driver.run(options.time() / 5, 1, options.in_flight());
+        driver.run(options.warm_up(), 1, options.in_flight());
         let before = cpu_seconds(driver.link.pid());
         let timings = driver.run(options.time(), LEAST_CALLS, options.in_flight());
         let used = cpu_seconds(driver.link.pid()) - before;
@@ -176,7 +181,7 @@ fn over_http(transport: http::Transport, cases: &[Case], options: &Options) -> F
     let least = LEAST_CALLS.div_ceil(clients.len());
     let drive = |client| {
         let mut driver = Driver::new(client, cases, options.pause());
-        driver.run(options.time() / 5, 1, 1);
+        driver.run(options.warm_up(), 1, 1);
         warm.wait();
         driver.run(options.time(), least, 1)
     };
