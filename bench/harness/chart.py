@@ -7,7 +7,7 @@ from .table import Results, Row, rounded
 # No background, and mid tones only: a page's theme need not be the one that the browser reports.
 TEXT, OURS, OTHER = "#757d87", "#2f81f7", "#8c959f"
 WIDTH, ROW_HEIGHT = 760, 54
-BARS_AT, LONGEST_BAR = 270, 290
+BARS_AT, LONGEST_BAR = 280, 280
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:

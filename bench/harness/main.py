@@ -57,7 +57,7 @@ def options() -> argparse.Namespace:
     add("--binary", type=Path, metavar="PATH", help="default: build the release binary")
     add("--only", type=names(GROUPS), action="extend", metavar="ROW,...", help="see below")
     add("--without", type=names(PEERS), action="extend", metavar="PEER", help=", ".join(PEERS))
-    add("--rounds", type=int, metavar="N", help="default: 5")
+    add("--rounds", type=int, metavar="N", help="default: 5; the slowest rows take at most 3")
     add("--quick", action="store_true", help="one round of shorter measurements")
     chosen = parser.parse_args()
     if chosen.rounds is None:
