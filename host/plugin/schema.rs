@@ -127,13 +127,6 @@ pub fn fit(schema: &mut Value) -> Result<(), String> {
 
 pub fn fit_input(schema: &mut Value) -> Result<(), String> {
     fit(schema)?;
-    if let Some(keyword) =
-        ["oneOf", "anyOf", "allOf"].into_iter().find(|keyword| schema.get(keyword).is_some())
-    {
-        return Err(format!(
-            "has `{keyword}` at its root, which model APIs reject; move it into a property"
-        ));
-    }
     if schema.get("properties").is_none() {
         schema["properties"] = Map::new().into();
     }
