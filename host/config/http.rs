@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use url::{Host, Url};
 
 use super::file::{HttpTable, OauthTable};
@@ -44,11 +44,24 @@ impl HttpSettings {
         });
         let hosts = table.allowed_hosts.into_iter().map(|host| {
             ensure!(!host.0.contains('/'), "allowed_hosts: write `{}` as a bare name", host.0);
+            ensure!(
+                !host.0.contains('*'),
+                "allowed_hosts: list each name that `{}` stands for",
+                host.0
+            );
             Ok(host.0.to_lowercase())
         });
         let origins = table.allowed_origins.into_iter().map(|origin| {
-            ensure!(origin.0.contains("://"), "allowed_origins: `{}` lacks its scheme", origin.0);
-            Ok(origin.0.trim_end_matches('/').to_lowercase())
+            let origin = origin.0.trim_end_matches('/');
+            ensure!(
+                !origin.contains('*'),
+                "allowed_origins: list each origin that `{origin}` stands for"
+            );
+            let Some((_, host)) = origin.split_once("://") else {
+                bail!("allowed_origins: `{origin}` lacks its scheme")
+            };
+            ensure!(!host.contains('/'), "allowed_origins: write `{origin}` without a path");
+            Ok(origin.to_lowercase())
         });
         Ok(Self {
             allowed_hosts: hosts.collect::<Result<_>>()?,

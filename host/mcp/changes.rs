@@ -64,9 +64,16 @@ pub fn announce(session: Arc<Session>) -> impl Future<Output = ()> {
     }
 }
 
+/// rmcp acknowledges a subscription before it calls [`listen`], and a client may act on that at once.
+/// This keeps what changes in between.
+pub fn expect_listener(session: &Session) {
+    lock(&session.early_changes).get_or_insert_with(|| session.server.catalog.changes());
+}
+
 /// For `subscriptions/listen`.
 pub async fn listen(session: &Session, subscription: SubscriptionContext) {
-    let mut changes = session.server.catalog.changes();
+    let early = lock(&session.early_changes).take();
+    let mut changes = early.unwrap_or_else(|| session.server.catalog.changes());
     let forward = async {
         loop {
             for notification in next(&mut changes, session).await {

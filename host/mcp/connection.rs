@@ -20,13 +20,15 @@ use super::direct::DirectCall;
 use super::handler::Handler;
 use super::outlet::{Message, Outlet, outlet};
 use super::session::Session;
-use super::{Server, changes};
+use super::{Server, changes, mend};
 use crate::catalog::Caller;
 use crate::support::lock;
 use crate::support::turn::first_turn;
 
 /// With this many requests unanswered, a client's next one waits.
 const MOST_PENDING: usize = 4096;
+/// The responses to a batch are all held until the last is there.
+const MOST_IN_BATCH: usize = 100;
 
 enum Pending {
     /// rmcp has it; this is where its response goes.
@@ -104,6 +106,10 @@ impl Connection {
                     &ErrorData::invalid_request("Send one message at a time, not an array", None),
                 );
             }
+            Ok(batch) if batch.len() > MOST_IN_BATCH => {
+                let why = format!("Send at most {MOST_IN_BATCH} messages in one batch");
+                outlet.fail(None, &ErrorData::invalid_request(why, None));
+            }
             Ok(batch) => {
                 let gathered = gather(outlet.clone());
                 for message in batch {
@@ -123,7 +129,7 @@ impl Connection {
         };
         match DirectCall::decode(message, &self.session).filter(|call| !would_overtake(call)) {
             Some(call) => self.run(call, outlet).await,
-            None => match decode(message) {
+            None => match decode(mend::null_arguments(message).as_deref().unwrap_or(message)) {
                 Ok(message) => self.pass_on(message, outlet).await,
                 Err(None) => tracing::debug!("ignored a malformed notification"),
                 Err(Some((id, error))) => outlet.fail(id.as_ref(), &error),

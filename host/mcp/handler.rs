@@ -25,20 +25,18 @@ const MOST_COMPLETIONS: usize = 100;
 const MOST_SUBSCRIPTIONS: usize = 1000;
 const MOST_URI_BYTES: usize = 8 << 10;
 /// rmcp takes a request whose params are wrong for one of a method that it does not know.
-const METHODS_WITH_PARAMS: [&str; 12] = [
-    "initialize",
+const METHODS_WITH_PARAMS: [&str; 7] = [
     "tools/list",
     "prompts/list",
     "prompts/get",
     "resources/list",
     "resources/templates/list",
     "resources/read",
-    "resources/subscribe",
-    "resources/unsubscribe",
     "completion/complete",
-    "logging/setLevel",
-    "subscriptions/listen",
 ];
+const LEGACY_METHODS_WITH_PARAMS: [&str; 4] =
+    ["initialize", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"];
+const MODERN_METHODS_WITH_PARAMS: [&str; 1] = ["subscriptions/listen"];
 
 type Context = RequestContext<RoleServer>;
 type Answer<T> = Result<T, ErrorData>;
@@ -409,6 +407,7 @@ impl ServerHandler for Handler {
         &self,
         requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
+        changes::expect_listener(&self.0);
         Some(requested.clone())
     }
 
@@ -417,9 +416,17 @@ impl ServerHandler for Handler {
         Ok(())
     }
 
-    async fn on_custom_request(&self, request: CustomRequest, _: Context) -> Answer<CustomResult> {
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        context: Context,
+    ) -> Answer<CustomResult> {
         let method = excerpt(&request.method, 200);
-        Err(match METHODS_WITH_PARAMS.contains(&&*method) {
+        let of_era: &[&str] = match is_modern(&version(&context)) {
+            true => &MODERN_METHODS_WITH_PARAMS,
+            false => &LEGACY_METHODS_WITH_PARAMS,
+        };
+        Err(match METHODS_WITH_PARAMS.iter().chain(of_era).any(|known| *known == method) {
             true => ErrorData::invalid_params(format!("Invalid params for {method}"), None),
             false => ErrorData::new(
                 ErrorCode::METHOD_NOT_FOUND,

@@ -13,6 +13,7 @@ mod direct;
 mod handler;
 pub mod http;
 mod listing;
+mod mend;
 mod outlet;
 mod questions;
 pub mod render;

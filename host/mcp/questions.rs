@@ -10,15 +10,16 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rmcp::model::{
-    ClientCapabilities, CustomNotification, CustomRequest, InputResponses, ProtocolVersion,
+    ClientCapabilities, CustomNotification, CustomRequest, InputRequest, InputResponses,
+    ProtocolVersion, RequestId,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::outlet::Outlet;
-use super::session::{Session, Terms, is_modern};
+use super::session::{Session, Terms, is_modern, notification};
 use crate::catalog::{Outcome, Served};
 use crate::config::Ask;
 use crate::plugin::{Question, Reply, Request, question_kind};
@@ -58,6 +59,21 @@ struct Sealed {
     history: History,
     plugin: Digest,
     expires: SystemTime,
+}
+
+/// Withdraws a question when nobody waits for its answer any more, so that its dialog closes.
+struct OpenQuestion<'a> {
+    id: RequestId,
+    outlet: Option<&'a Outlet>,
+}
+
+impl Drop for OpenQuestion<'_> {
+    fn drop(&mut self) {
+        if let Some(outlet) = self.outlet {
+            let params = json!({ "requestId": self.id });
+            outlet.notify(&notification("notifications/cancelled", Some(params)));
+        }
+    }
 }
 
 /// One request of a client, on its way to one plugin.
@@ -116,9 +132,16 @@ impl Exchange<'_> {
                 (Some(needed), false) => format!(
                     "The plugin has a question, but this client lacks the capability {needed}."
                 ),
-                (None, true) => {
-                    return self.input_required(&request, history, questions).map(Turn::Ask);
-                }
+                (None, true) => match questions.iter().find(|question| !is_valid(question)) {
+                    None => {
+                        return self.input_required(&request, history, questions).map(Turn::Ask);
+                    }
+                    Some(Question { key, .. }) => format!(
+                        "The plugin's question `{key}` is not valid MCP. A form may have only strings (in the \
+                         formats email, uri, date and date-time), numbers, booleans and choices; sampling \
+                         needs messages and maxTokens."
+                    ),
+                },
                 (None, false) => match self.ask_all(questions, &mut history).await {
                     Ok(()) => continue,
                     Err(why) => format!("The plugin's question got no answer: {why}."),
@@ -213,10 +236,7 @@ impl Exchange<'_> {
         if let Some(Value::String(message)) = params.get_mut("message") {
             *message = format!("[{plugin}] {message}");
         }
-        (
-            ["elicitation/create", "sampling/createMessage", "roots/list"][ask as usize],
-            params.into(),
-        )
+        (method(ask), params.into())
     }
 
     async fn ask_all(&self, questions: Vec<Question>, history: &mut History) -> Result<(), String> {
@@ -224,12 +244,17 @@ impl Exchange<'_> {
             let key = question.key.clone();
             let (method, params) = self.worded(question);
             let mut request = CustomRequest::new(method, Some(params));
-            self.context
-                .extensions
-                .get::<Outlet>()
-                .map(|outlet| request.extensions.insert(outlet.clone()));
-            let asked =
-                tokio::time::timeout(PATIENCE, self.context.peer.send_request(request.into()));
+            let outlet = self.context.extensions.get::<Outlet>();
+            outlet.map(|outlet| request.extensions.insert(outlet.clone()));
+            let asked = tokio::time::timeout(PATIENCE, async {
+                let options = PeerRequestOptions::no_options();
+                let sent =
+                    self.context.peer.send_cancellable_request(request.into(), options).await?;
+                let mut open = OpenQuestion { id: sent.id.clone(), outlet };
+                let answer = sent.await_response().await;
+                open.outlet = None;
+                answer
+            });
             let answer = self
                 .session
                 .closing
@@ -318,6 +343,16 @@ impl Exchange<'_> {
         }
         Ok(history)
     }
+}
+
+/// rmcp sends a modern client only what fits its own types.
+fn is_valid(question: &Question) -> bool {
+    let request = json!({ "method": method(question.ask), "params": question.params });
+    serde_json::from_str::<InputRequest>(&request.to_string()).is_ok()
+}
+
+fn method(ask: Ask) -> &'static str {
+    ["elicitation/create", "sampling/createMessage", "roots/list"][ask as usize]
 }
 
 fn kind_of(answer: &Value) -> Option<Ask> {

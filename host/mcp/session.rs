@@ -5,11 +5,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rmcp::model::{LoggingLevel, ProgressToken, ProtocolVersion};
 use serde_json::{Value, json};
+use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
 use super::Server;
 use super::outlet::Outlet;
-use crate::catalog::Caller;
+use crate::catalog::{Caller, Change};
 use crate::sandbox::{Event, LEVEL_NAMES, Listener};
 use crate::support::lock;
 
@@ -27,6 +28,8 @@ pub struct Session {
     pub version: OnceLock<ProtocolVersion>,
     pub log_level: Mutex<LoggingLevel>,
     pub subscriptions: Mutex<HashSet<String>>,
+    /// For a `subscriptions/listen` that is being acknowledged.
+    pub early_changes: Mutex<Option<broadcast::Receiver<Change>>>,
     /// For messages that belong to no request. An HTTP client may not have opened one.
     pub stream: Mutex<Option<Outlet>>,
     pub closing: CancellationToken,
@@ -40,6 +43,7 @@ impl Session {
             version: OnceLock::new(),
             log_level: Mutex::new(LoggingLevel::Debug),
             subscriptions: Mutex::default(),
+            early_changes: Mutex::default(),
             stream: Mutex::default(),
             closing,
         })

@@ -72,6 +72,19 @@ impl Rules {
     }
 }
 
+/// A caller, and what let it in.
+pub struct Pass {
+    pub caller: Arc<Caller>,
+    proof: Proof,
+}
+
+enum Proof {
+    Nothing,
+    Token(Digest),
+    /// With the rules whose issuer signed it.
+    Jwt(Arc<Rules>),
+}
+
 pub struct Authenticator {
     /// With the config that they were last found to agree with.
     rules: Mutex<(Option<Arc<Config>>, Arc<Rules>)>,
@@ -97,14 +110,20 @@ impl Authenticator {
         rules.clone()
     }
 
-    pub async fn caller(
-        &self,
-        headers: &HeaderMap,
-        config: &Arc<Config>,
-    ) -> Result<Arc<Caller>, Refusal> {
+    /// Whether the config would still let in what it once did.
+    pub fn honours(&self, pass: &Pass, config: &Arc<Config>) -> bool {
+        let rules = self.rules(config);
+        match &pass.proof {
+            Proof::Nothing => !rules.is_required,
+            Proof::Token(digest) => rules.tokens.get(digest) == Some(&pass.caller),
+            Proof::Jwt(then) => then.settings.oauth == rules.settings.oauth,
+        }
+    }
+
+    pub async fn admit(&self, headers: &HeaderMap, config: &Arc<Config>) -> Result<Pass, Refusal> {
         let rules = self.rules(config);
         if !rules.is_required {
-            return Ok(self.local.clone());
+            return Ok(Pass { caller: self.local.clone(), proof: Proof::Nothing });
         }
         let challenge = |status, error: Option<&str>, why: &str| {
             let mut parameters = vec![r#"realm="toolcell""#.to_owned()];
@@ -125,12 +144,16 @@ impl Authenticator {
             ));
         };
         let token = token.trim();
-        let verified = match (rules.tokens.get(&Digest::of(token)), &rules.issuer) {
-            (Some(caller), _) => return Ok(caller.clone()),
+        let digest = Digest::of(token);
+        let verified = match (rules.tokens.get(&digest), &rules.issuer) {
+            (Some(caller), _) => {
+                return Ok(Pass { caller: caller.clone(), proof: Proof::Token(digest) });
+            }
             (None, Some(issuer)) => issuer.verify(token).await,
             (None, None) => Err(Rejection::Invalid("it is not known")),
         };
-        verified.map(Arc::new).map_err(|rejection| match rejection {
+        let pass = |caller| Pass { caller: Arc::new(caller), proof: Proof::Jwt(rules.clone()) };
+        verified.map(pass).map_err(|rejection| match rejection {
             Rejection::Invalid(why) => challenge(
                 StatusCode::UNAUTHORIZED,
                 Some("invalid_token"),

@@ -43,6 +43,8 @@ const STALL_TIME: Duration = Duration::from_secs(30);
 /// After a signal, requests are still taken this long, each on a connection that then closes. A
 /// request that a proxy has already sent cannot safely be sent again elsewhere.
 const LAME_DUCK: Duration = Duration::from_millis(400);
+/// After that, a connection that is open may still bring one request for this long.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
 type Request = http::Request<Incoming>;
 
@@ -114,25 +116,32 @@ pub async fn serve(server: Arc<Server>, address: SocketAddr) -> Result<()> {
     };
     let drain = async {
         stop.await;
-        tracing::info!("finishing the running calls");
+        let again = stop_signal();
         app.is_draining.store(true, Ordering::Relaxed);
+        tracing::info!("finishing the running calls");
         tokio::time::sleep(LAME_DUCK).await;
+        again
     };
-    tokio::select! { () = accept => {}, () = drain => {}, () = app.sessions.expire() => {} }
+    let stop_again = tokio::select! {
+        again = drain => again?,
+        _ = accept => unreachable!("accepting never ends"),
+        () = app.sessions.expire() => unreachable!("expiring never ends"),
+    };
 
     // Those that the system has accepted for us would be reset with the listener.
     let listener = listener.into_std()?;
     let last: Vec<_> = std::iter::from_fn(|| listener.accept().ok()).collect();
     drop(listener);
     for (stream, _) in last {
-        stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).map(&start)?;
+        // One that fails must not cost the running calls.
+        let _ = stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).map(&start);
     }
     let finish = async {
-        tokio::time::sleep(LAME_DUCK / 4).await;
+        let _ = tokio::time::timeout(LAST_CALL, places.acquire_many(MOST_CONNECTIONS as u32)).await;
         app.server.closing.cancel();
-        tokio::join!(app.sessions.finish(), graceful.shutdown());
+        tokio::select! { () = app.sessions.finish() => {}, () = graceful.shutdown() => {} }
     };
-    tokio::select! { () = finish => {}, () = stop_signal()? => {} }
+    tokio::select! { () = finish => {}, () = stop_again => {} }
     Ok(())
 }
 
@@ -190,8 +199,9 @@ impl App {
                 ));
             }
         }
-        let caller = self.authenticator.caller(request.headers(), config).await?;
-        match (path, request.method()) {
+        let pass = self.authenticator.admit(request.headers(), config).await?;
+        let caller = pass.caller.clone();
+        let response = match (path, request.method()) {
             ("/mcp", _) => streamable::respond(self, request, caller).await,
             ("/sse", &Method::GET) => sse::open(self, caller),
             (sse::MESSAGES_PATH, &Method::POST) => sse::post(self, request, &caller).await,
@@ -201,7 +211,11 @@ impl App {
                 "This path does not take that method",
             )
             .with(http::header::ALLOW, if path == sse::MESSAGES_PATH { "POST" } else { "GET" })),
-        }
+        }?;
+        let app = self.clone();
+        Ok(response::stream_while(response, move || {
+            app.authenticator.honours(&pass, &app.server.catalog.snapshot().config)
+        }))
     }
 
     fn readiness(&self) -> Response {

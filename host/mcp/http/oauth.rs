@@ -25,7 +25,7 @@ const KEYS_LAST: Duration = Duration::from_secs(10 * 60);
 const FETCH_PAUSE: Duration = Duration::from_secs(5);
 const FETCH_TIME: Duration = Duration::from_secs(10);
 const MOST_DOCUMENT_BYTES: usize = 1 << 20;
-const CLOCK_SKEW_SECONDS: u64 = 5;
+const CLOCK_SKEW_SECONDS: f64 = 5.0;
 
 pub enum Rejection {
     Invalid(&'static str),
@@ -82,6 +82,8 @@ impl Issuer {
         #[derive(Deserialize)]
         struct Claims {
             sub: String,
+            exp: f64,
+            nbf: Option<f64>,
             #[serde(default)]
             scope: Value,
             #[serde(default)]
@@ -90,10 +92,11 @@ impl Issuer {
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| Rejection::Invalid("it is not a signed JWT"))?;
         let mut validation = Validation::new(header.alg);
-        validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
+        validation.set_required_spec_claims(&["iss", "aud", "sub"]);
         validation.set_issuer(&[&self.settings.issuer]);
         validation.set_audience(&[&self.settings.audience]);
-        (validation.validate_nbf, validation.leeway) = (true, CLOCK_SKEW_SECONDS);
+        // Times may have fractions, which the library cannot read with `arbitrary_precision` on.
+        validation.validate_exp = false;
 
         let mut decoded = Err("no key of the issuer signed it");
         for (_, key) in self
@@ -106,8 +109,6 @@ impl Issuer {
                 jsonwebtoken::decode::<Claims>(token, key, &validation).map_err(|error| match error
                     .kind()
                 {
-                    ErrorKind::ExpiredSignature => "it has expired",
-                    ErrorKind::ImmatureSignature => "it is not valid yet",
                     ErrorKind::InvalidAudience => "it is for another audience",
                     ErrorKind::InvalidIssuer => "it is from another issuer",
                     ErrorKind::MissingRequiredClaim(_) | ErrorKind::Json(_) => {
@@ -117,7 +118,14 @@ impl Issuer {
                 })
             });
         }
-        let Claims { sub, scope, scp } = decoded.map_err(Rejection::Invalid)?.claims;
+        let Claims { sub, exp, nbf, scope, scp } = decoded.map_err(Rejection::Invalid)?.claims;
+        let now = jsonwebtoken::get_current_timestamp() as f64;
+        if exp < now - CLOCK_SKEW_SECONDS {
+            return Err(Rejection::Invalid("it has expired"));
+        }
+        if nbf.is_some_and(|nbf| nbf > now + CLOCK_SKEW_SECONDS) {
+            return Err(Rejection::Invalid("it is not valid yet"));
+        }
         let lists = [&scope, &scp]
             .into_iter()
             .flat_map(|claim| claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice));
@@ -136,22 +144,24 @@ impl Issuer {
     /// Fetches them again when they are old or lack the one that is `wanted`.
     async fn keys(&self, wanted: &Option<String>) -> Result<Keys, Rejection> {
         let known = || lock(&self.keys).clone();
-        let will_do = |(keys, fetched): &(Keys, Instant)| {
-            fetched.elapsed() < KEYS_LAST
-                && (wanted.is_none() || keys.iter().any(|(id, _)| id == wanted))
+        let fitting =
+            known().filter(|(keys, _)| wanted.is_none() || keys.iter().any(|(id, _)| id == wanted));
+        let turn = match fitting {
+            Some((keys, fetched)) if fetched.elapsed() < KEYS_LAST => return Ok(keys),
+            // Old keys will do while another request waits for an issuer that may be down.
+            Some(_) => self.asked.try_lock().ok(),
+            None => Some(self.asked.lock().await),
         };
-        if !known().is_some_and(|known| will_do(&known)) {
-            let mut asked = self.asked.lock().await;
-            if asked.is_none_or(|asked| asked.elapsed() > FETCH_PAUSE) {
-                match self.fetch().await {
-                    Ok(keys) => *lock(&self.keys) = Some((keys, Instant::now())),
-                    Err(error) => tracing::error!(
-                        "cannot get the keys of {}: {error:#}",
-                        self.settings.issuer
-                    ),
+        if let Some(mut asked) =
+            turn.filter(|asked| asked.is_none_or(|at| at.elapsed() > FETCH_PAUSE))
+        {
+            match self.fetch().await {
+                Ok(keys) => *lock(&self.keys) = Some((keys, Instant::now())),
+                Err(error) => {
+                    tracing::error!("cannot get the keys of {}: {error:#}", self.settings.issuer)
                 }
-                *asked = Some(Instant::now());
             }
+            *asked = Some(Instant::now());
         }
         known().map(|(keys, _)| keys).ok_or(Rejection::NoKeys)
     }

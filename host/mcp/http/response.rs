@@ -10,7 +10,7 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use http_body::{Body, Frame};
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, BodyStream, Full, LengthLimitError, Limited, StreamBody};
 use hyper::body::Incoming;
 use serde_json::json;
 use tokio::time::{Instant, Interval};
@@ -126,6 +126,23 @@ pub fn events(first: Bytes, inlet: Inlet, ends_with_response: bool) -> Response 
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
     response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
+}
+
+/// A stream can last for days, so it is cut off before the first frame that is no longer `allowed`.
+pub fn stream_while(
+    response: Response,
+    allowed: impl Fn() -> bool + Send + Sync + 'static,
+) -> Response {
+    if response.body().size_hint().exact().is_some() {
+        return response;
+    }
+    response.map(|body| {
+        let frames = BodyStream::new(body);
+        StreamBody::new(futures::StreamExt::take_while(frames, move |_| {
+            std::future::ready(allowed())
+        }))
+        .boxed()
+    })
 }
 
 pub const COMMENT: Bytes = Bytes::from_static(b":\n\n");

@@ -27,21 +27,20 @@ struct Entry {
 pub struct Sessions(Mutex<HashMap<String, Entry>>);
 
 impl Sessions {
-    /// Returns its id. Clients often leave without ending their session, so at the limit the
-    /// caller's own longest idle one makes room.
+    /// Returns its id. Clients often leave without ending their session, so at a limit the longest
+    /// idle one makes room: the caller's own at its limit, and anybody's at the server's.
     pub fn insert(&self, connection: Arc<Connection>) -> Result<String, Refusal> {
         let mut sessions = lock(&self.0);
-        let own = || {
-            sessions.iter().filter(|(_, entry)| {
-                entry.connection.session.caller.name == connection.session.caller.name
-            })
-        };
-        if sessions.len() >= MOST_SESSIONS
-            || (sessions.len() >= MOST_SESSIONS_PER_CALLER
-                && own().count() >= MOST_SESSIONS_PER_CALLER)
-        {
-            let idle = own()
-                .filter(|(_, entry)| entry.connection.is_idle())
+        let is_own =
+            |entry: &Entry| entry.connection.session.caller.name == connection.session.caller.name;
+        let is_at_own_limit = sessions.len() >= MOST_SESSIONS_PER_CALLER
+            && sessions.values().filter(|entry| is_own(entry)).count() >= MOST_SESSIONS_PER_CALLER;
+        if is_at_own_limit || sessions.len() >= MOST_SESSIONS {
+            let idle = sessions
+                .iter()
+                .filter(|(_, entry)| {
+                    (!is_at_own_limit || is_own(entry)) && entry.connection.is_idle()
+                })
                 .min_by_key(|(_, entry)| entry.used);
             let full = || {
                 Refusal::new(
@@ -85,11 +84,16 @@ impl Sessions {
         }
     }
 
+    /// Closes each session's stream once its calls are answered. It goes on for ever, because a
+    /// request that is already on its way may yet open another.
     pub async fn finish(&self) {
-        let connections: Vec<_> =
-            lock(&self.0).values().map(|entry| entry.connection.clone()).collect();
-        for connection in connections {
-            connection.finish().await;
+        loop {
+            let connections: Vec<_> =
+                lock(&self.0).values().map(|entry| entry.connection.clone()).collect();
+            for connection in connections {
+                connection.finish().await;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 }

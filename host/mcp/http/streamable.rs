@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use http::header::{ACCEPT, ALLOW};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 use http_body_util::Full;
@@ -11,20 +12,22 @@ use rmcp::model::ProtocolVersion;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::response::{COMMENT, Refusal, Response, answer, empty, events, read_json};
 use super::{App, Request};
 use crate::catalog::Caller;
-use crate::mcp::MOST_MESSAGE_BYTES;
 use crate::mcp::connection::Connection;
 use crate::mcp::direct::DirectCall;
 use crate::mcp::handler::Handler;
 use crate::mcp::outlet::outlet;
 use crate::mcp::session::Session;
+use crate::mcp::{MOST_MESSAGE_BYTES, mend};
 use crate::support::lock;
 use crate::support::turn::first_turn;
 
 const SESSION: &str = "mcp-session-id";
+const METHOD: &str = "mcp-method";
 const VERSION: &str = "mcp-protocol-version";
 
 /// The header's value, if there is just one.
@@ -46,19 +49,49 @@ pub async fn respond(
             .iter()
             .any(|version| version.has_initialize() && version.as_str() == named)
     });
-    match header(&head, SESSION) {
-        Some(id) if is_legacy => in_session(app, &head.method, id, &body, &caller).await,
-        _ if is_legacy && is_initialize(&body) => initialize(app, &body, caller).await,
+    let outline = || serde_json::from_slice::<Outline>(&body).ok();
+    if is_legacy && let Some(id) = header(&head, SESSION) {
+        return in_session(app, &head.method, id, &body, &caller).await;
+    }
+    // A modern request names its method in a header, and is spared this reading.
+    let may_be_legacy =
+        is_legacy || header(&head, METHOD).is_none_or(|method| method == "initialize");
+    match may_be_legacy.then(outline).flatten() {
+        Some(Outline { method, params })
+            if method == "initialize" && (is_legacy || params.version.is_some()) =>
+        {
+            initialize(app, &body, caller).await
+        }
+        Some(Outline { params, .. }) if is_legacy && params.meta.version.is_none() => {
+            Err(Refusal::new(
+                StatusCode::BAD_REQUEST,
+                "Send `initialize` first, and then the Mcp-Session-Id header of its response with each request",
+            ))
+        }
         _ => Ok(stateless(app, head, body, caller).await),
     }
 }
 
-fn is_initialize(message: &[u8]) -> bool {
-    #[derive(Deserialize)]
-    struct Outline {
-        method: String,
-    }
-    serde_json::from_slice(message).is_ok_and(|Outline { method }| method == "initialize")
+/// What tells the eras apart in a message that has no session.
+#[derive(Deserialize)]
+struct Outline {
+    method: String,
+    #[serde(default)]
+    params: Params,
+}
+
+#[derive(Default, Deserialize)]
+struct Params {
+    #[serde(rename = "protocolVersion")]
+    version: Option<IgnoredAny>,
+    #[serde(default, rename = "_meta")]
+    meta: Meta,
+}
+
+#[derive(Default, Deserialize)]
+struct Meta {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Option<IgnoredAny>,
 }
 
 async fn post(connection: &Connection, message: &[u8]) -> impl Future<Output = Response> + use<> {
@@ -104,11 +137,11 @@ async fn in_session(
             Ok(empty(StatusCode::OK))
         }
         _ => Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "/mcp does not take that method")
-            .with(http::header::ALLOW, "GET, POST, DELETE")),
+            .with(ALLOW, "GET, POST, DELETE")),
     }
 }
 
-async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) -> Response {
+async fn stateless(app: &App, mut head: Parts, message: Bytes, caller: Arc<Caller>) -> Response {
     let session = Session::new(&app.server, caller, app.server.closing.clone());
     if let Some(call) =
         DirectCall::decode(&message, &session).filter(|call| headers_agree(&head, call))
@@ -121,7 +154,7 @@ async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) 
         }
         return answer(inlet).await;
     }
-    if header(&head, "mcp-method") == Some("tools/call") {
+    if header(&head, METHOD) == Some("tools/call") {
         // Or rmcp could not check the headers that repeat the tool's arguments.
         app.server
             .catalog
@@ -131,9 +164,13 @@ async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) 
             })
             .await;
     }
+    // No other route asks for this header, and curl does not send it.
+    head.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    let message = mend::null_arguments(&message).map_or(message, Bytes::from);
     // `guard` has checked Host and Origin.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
+        .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MOST_MESSAGE_BYTES);
     let service = StreamableHttpService::new(
@@ -147,7 +184,7 @@ async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) 
 /// Anything else is for rmcp to accept or refuse.
 fn headers_agree(head: &Parts, call: &DirectCall) -> bool {
     header(head, VERSION) == Some(ProtocolVersion::V_2026_07_28.as_str())
-        && header(head, "mcp-method") == Some("tools/call")
+        && header(head, METHOD) == Some("tools/call")
         && header(head, "mcp-name") == Some(&call.served.name)
         && !call.served.definition().mirrors_headers()
 }
