@@ -10,6 +10,7 @@ mod install;
 mod limits;
 mod loading;
 mod names;
+mod protocol;
 mod reload;
 mod sharing;
 mod stdio;
