@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod add;
+mod build;
 mod call;
 mod check;
 mod differences;
@@ -10,6 +11,7 @@ mod inspect;
 mod install;
 mod list;
 mod log;
+mod new;
 mod pin;
 mod place;
 mod push;
@@ -64,6 +66,8 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Report everything that is wrong in the config and the plugins
     Check,
+    New(new::New),
+    Build(build::Build),
     Grant(grant::Grant),
     Revoke(grant::Revoke),
     Setup(setup::Setup),
@@ -142,6 +146,8 @@ fn run(Cli { command, flags }: Cli) -> Result<Status> {
         Command::Call(call) => block_on(call.run(flags.options()?)),
         Command::Inspect(inspect) => block_on(inspect.run(flags.options()?)).map(done),
         Command::Check => block_on(check::run(flags.options()?)),
+        Command::New(new) => new.run(&flags.options()?).map(done),
+        Command::Build(build) => block_on(build.run(&flags.options()?)).map(done),
         Command::Grant(grant) => grant.run(&flags.options()?).map(done),
         Command::Revoke(revoke) => revoke.run(&flags.options()?).map(done),
         Command::Setup(setup) => block_on(setup.run(&flags.options()?)).map(done),

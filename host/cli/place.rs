@@ -17,13 +17,18 @@ pub fn named(folder: &Path, name: &str) -> Vec<PathBuf> {
     paths.filter(|path| plugin_name(path).is_some_and(|own| own == name)).collect()
 }
 
-/// Copies `source`, a script folder or a file with a plugin's ending, to be the one plugin called
-/// `name` in `folder`. Returns where it now is.
-pub fn put(folder: &Path, name: &str, source: &Path) -> Result<PathBuf> {
+pub fn check_name(name: &str) -> Result<()> {
     ensure!(
         !name.is_empty() && !name.starts_with('.') && !name.contains(std::path::is_separator),
         "`{name}` cannot be a plugin's name, which is a file's name that does not start with a dot"
     );
+    Ok(())
+}
+
+/// Copies `source`, a script folder or a file with a plugin's ending, to be the one plugin called
+/// `name` in `folder`. Returns where it now is.
+pub fn put(folder: &Path, name: &str, source: &Path) -> Result<PathBuf> {
+    check_name(name)?;
     let target = folder.join(match source.extension().filter(|_| !source.is_dir()) {
         Some(ending) => format!("{name}.{}", ending.display()),
         None => name.to_owned(),

@@ -90,10 +90,19 @@ pub fn entry_of(folder: &Path) -> Option<&'static str> {
 
 /// The files that belong to a script folder, by their paths inside it, in a fixed order.
 pub fn survey(folder: &Path) -> Result<Vec<(PathBuf, Stamp)>> {
+    survey_except(folder, |_| false)
+}
+
+/// Like [`survey`], without the files and folders that `is_left_out` picks by their whole paths.
+pub fn survey_except(
+    folder: &Path,
+    is_left_out: impl Fn(&Path) -> bool,
+) -> Result<Vec<(PathBuf, Stamp)>> {
     let root = fs::canonicalize(folder)?;
     let belongs = |entry: &walkdir::DirEntry| {
         let is_private = entry.file_name().as_encoded_bytes().starts_with(b".")
             || entry.file_name() == "__pycache__"
+            || is_left_out(entry.path())
             || (entry.file_type().is_dir() && entry.path().join("pyvenv.cfg").exists());
         entry.depth() == 0
             || !(is_private || (entry.path_is_symlink() && !leads_inside(entry.path(), &root)))

@@ -1,0 +1,67 @@
+//! C: a preview 1 command, from whichever compiler here reaches WASI.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use super::project::paths_in;
+use super::toolchain::{ask, run};
+
+const HOW_TO_GET: &str = "building C needs a compiler for WASI: run `pip install ziglang`, or put \
+    `zig` on the PATH, or set WASI_SDK_PATH to a wasi-sdk, or WASI_SYSROOT to a sysroot for clang";
+
+/// The .c files in `folder` and in its `src`.
+pub fn sources(folder: &Path) -> Vec<PathBuf> {
+    let is_source = |path: &PathBuf| {
+        path.extension().is_some_and(|ending| ending == "c")
+            && !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+    };
+    [folder, &folder.join("src")].into_iter().flat_map(paths_in).filter(is_source).collect()
+}
+
+pub fn build(folder: &Path, output: &Path) -> Result<()> {
+    let scratch = output.parent().context("a file needs a folder")?;
+    let mut compiler = compiler(scratch).context(HOW_TO_GET)?;
+    compiler.args(["-O2", "-s", "-I"]).arg(folder).arg("-I").arg(folder.join("include"));
+    run(compiler.args(sources(folder)).arg("-o").arg(output), HOW_TO_GET).map(drop)
+}
+
+/// It runs in `scratch`, because `python -m` would import from a project's folder.
+fn compiler(scratch: &Path) -> Option<Command> {
+    let command = |program: &OsString, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.current_dir(scratch).args(arguments);
+        command
+    };
+    let zig = |program: &str, before: &[&str]| {
+        ask(command(&program.into(), before).arg("version"))?;
+        Some(command(&program.into(), &[before, &["cc", "-target", "wasm32-wasi"]].concat()))
+    };
+    // Only linking a program shows that a clang has the backend, the linker and a C library.
+    fs::write(scratch.join("probe.c"), "int main(void) { return 0; }\n").ok()?;
+    let clang = |program: OsString| {
+        ["--target=wasm32-wasip1", "--target=wasm32-wasi"].into_iter().find_map(|target| {
+            let configured = || {
+                let mut clang = command(&program, &[target]);
+                if let Some(sysroot) = folder_in("WASI_SYSROOT") {
+                    clang.arg("--sysroot").arg(sysroot);
+                }
+                clang
+            };
+            ask(configured().args(["probe.c", "-o", "probe.wasm"])).map(|_| configured())
+        })
+    };
+    let sdk = |folder: PathBuf| clang(folder.join("bin/clang").into());
+    (folder_in("WASI_SDK_PATH").and_then(sdk))
+        .or_else(|| zig("zig", &[]))
+        .or_else(|| ["python3", "python"].iter().find_map(|python| zig(python, &["-m", "ziglang"])))
+        .or_else(|| sdk("/opt/wasi-sdk".into()))
+        .or_else(|| clang("clang".into()))
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::path::absolute(env::var_os(variable)?).ok()
+}

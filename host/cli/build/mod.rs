@@ -1,0 +1,182 @@
+//! `toolcell build`
+
+mod c;
+mod go;
+mod npm;
+mod project;
+mod rust;
+mod script;
+mod toolchain;
+mod watch;
+mod wheels;
+mod wit;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+
+use self::project::{Kind, Project};
+use self::script::Installed;
+use super::terminal::{BOLD, OutputError, complain, count, paint, remark, say, show, warn};
+use super::{misuse, place, trial};
+use crate::config::{Config, Options, PluginSettings};
+use crate::plugin::Plugin;
+use crate::plugin::script::Language;
+use crate::support::files::resolve;
+use crate::support::text::{excerpt, one_line};
+
+/// Build a plugin, check that it loads, and put it into the plugin folder
+#[derive(Args)]
+pub struct Build {
+    /// A project's folder, a single script, or a .wasm file
+    #[arg(default_value = ".", value_name = "DIR")]
+    path: PathBuf,
+    /// Build again whenever a file changes
+    #[arg(long)]
+    watch: bool,
+    /// The plugin's name [default: that of the folder or the file]
+    #[arg(long)]
+    name: Option<String>,
+}
+
+impl Build {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        let folder = match &options.plugins[..] {
+            [] => &options.home.plugins,
+            [folder] if !folder.is_file() => folder,
+            _ => return Err(misuse("with `build`, --plugins names the one folder to build into")),
+        };
+        let project = Project::at(&self.path, self.name, options, folder).map_err(misuse)?;
+        let mut builder = Builder { options, folder, project: &project, installed: None };
+        if !self.watch {
+            return builder.build().await;
+        }
+        // Taken before each build, so that an edit during one leads to another.
+        let mut built = watch::stamp(&project);
+        loop {
+            match builder.build().await {
+                Err(error) if error.is::<OutputError>() => return Err(error),
+                Err(error) => complain(&format!("{error:#}")),
+                Ok(()) => {}
+            }
+            remark(&format!("Watching {}; Ctrl-C ends this", project.path.display()));
+            built = watch::changed(&project, built).await;
+        }
+    }
+}
+
+struct Builder<'a> {
+    options: &'a Options,
+    /// The plugin folder.
+    folder: &'a Path,
+    project: &'a Project,
+    /// The dependencies of the last build, which the next can often use again.
+    installed: Option<Installed>,
+}
+
+impl Builder<'_> {
+    async fn build(&mut self) -> Result<()> {
+        let Project { name, path, .. } = self.project;
+        let (kind, settings) = (self.project.kind()?, self.settings()?);
+        let old = place::named(self.folder, name);
+        let home_of_source = old.iter().find(|old| path.starts_with(resolve(old)));
+        let is_in_place = home_of_source.is_some_and(|old| resolve(old) == *path);
+        if let Some(old) = home_of_source {
+            ensure!(
+                is_in_place && matches!(kind, Kind::Script(_)),
+                "the result would replace {}, which holds its source; move that out of the plugin folder",
+                old.display()
+            );
+        }
+
+        let scratch = tempfile::tempdir()?;
+        let built = self.make(kind, scratch.path())?;
+        let plugin = match kind {
+            Kind::Script(language @ Language::Python)
+                if language.runtime(&self.options.home).is_err() =>
+            {
+                None
+            }
+            _ => Some(trial::load(self.options, name, &built, settings).await.with_context(
+                || format!("{name} does not load, so the plugin folder is as it was"),
+            )?),
+        };
+        let placed = match (kind, home_of_source) {
+            (Kind::Script(language), Some(old)) if path.is_dir() => {
+                script::update_dependencies(path, language, &built)?;
+                old.clone()
+            }
+            (_, Some(old)) if built.is_file() => old.clone(),
+            _ => place::put(self.folder, name, &built)?,
+        };
+        for old in old.iter().filter(|old| **old != placed) {
+            remark(&format!("Replaced {}", old.display()));
+        }
+        show(&format!("Built {name} into {}", placed.display()))?;
+        let Some(plugin) = plugin else {
+            warn("it is not checked, and will not load until you run `toolcell setup python`");
+            return Ok(());
+        };
+        report(&plugin)
+    }
+
+    /// Returns the plugin's file or folder, which is in `scratch` unless it needs no building.
+    fn make(&mut self, kind: Kind, scratch: &Path) -> Result<PathBuf> {
+        let (path, output) = (&self.project.path, scratch.join("plugin.wasm"));
+        match kind {
+            Kind::Script(language) => {
+                return script::assemble(self.project, language, &mut self.installed, scratch);
+            }
+            Kind::Rust => drop(place::copy_file(&rust::build(path)?, &output)?),
+            Kind::Wasm => drop(place::copy_file(path, &output)?),
+            Kind::Go => go::build(path, &output)?,
+            Kind::C => c::build(path, &output)?,
+        }
+        let mut wasm = fs::read(&output)?;
+        if let Err(error) = wit::add_docs(&mut wasm, &self.project.folder().join("wit")) {
+            warn(&format!("the doc comments in wit/ are left out: {error:#}"));
+        }
+        fs::write(&output, wasm)?;
+        Ok(output)
+    }
+
+    /// Those that it will be served with.
+    fn settings(&self) -> Result<Arc<PluginSettings>> {
+        let Options { home, config: chosen, .. } = self.options;
+        let config = Config::load(self.options)?;
+        let has_tables = chosen.is_some() || resolve(self.folder) == resolve(&home.plugins);
+        let table = config.plugins.get(&self.project.name);
+        let table = table.filter(|table| has_tables && table.path.is_none());
+        Ok(table.unwrap_or(&config.ungranted).clone())
+    }
+}
+
+fn report(plugin: &Plugin) -> Result<()> {
+    let description = &plugin.description;
+    let width = description.tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0);
+    for tool in &description.tools {
+        let about = tool.description();
+        let first_line = excerpt(about.trim().lines().next().unwrap_or_default(), 80);
+        let name = paint(BOLD, &format!("{:width$}", tool.name));
+        say(format!("  {name}  {}", one_line(&first_line)).trim_end())?;
+    }
+    let resources = description.resources.len() + description.templates.len();
+    for (number, noun) in [(description.prompts.len(), "prompt"), (resources, "resource")] {
+        if number > 0 {
+            say(&format!("  and {}", count(number, noun)))?;
+        }
+    }
+    for tool in description.tools.iter().filter(|tool| tool.description().trim().is_empty()) {
+        warn(&format!("`{}` has no description, which a model needs to choose it", tool.name));
+    }
+    for skipped in &description.skipped {
+        warn(&format!("`{}` is left out: {}", skipped.name, skipped.reason));
+    }
+    if !plugin.settings.enabled {
+        warn(&format!("it is not served while [plugins.{}] has `enabled = false`", plugin.name));
+    }
+    Ok(())
+}

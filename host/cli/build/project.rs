@@ -1,0 +1,89 @@
+//! What is to be built, told by its content.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::c;
+use crate::cli::place;
+use crate::config::Options;
+use crate::plugin::script::{Language, entry_of};
+use crate::plugin::source::{is_wasm, stem};
+use crate::support::files::{resolve, resolve_entry};
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Rust,
+    Go,
+    C,
+    Script(Language),
+    /// Some other toolchain has compiled it.
+    Wasm,
+}
+
+pub struct Project {
+    pub name: String,
+    /// A folder or a file, absolute and without links.
+    pub path: PathBuf,
+    /// toolcell's own files, which are no part of a project even where they lie inside it.
+    foreign: Vec<PathBuf>,
+}
+
+impl Project {
+    pub fn at(path: &Path, name: Option<String>, options: &Options, into: &Path) -> Result<Self> {
+        ensure!(path.exists(), "there is no file or folder {}", path.display());
+        ensure!(
+            resolve(path) != resolve(into),
+            "{} is the plugin folder itself; name one plugin to build",
+            path.display()
+        );
+        let name = name.unwrap_or_else(|| {
+            let path = resolve_entry(path);
+            let whole = || path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if path.is_dir() { whole() } else { stem(&path) }
+        });
+        place::check_name(&name).context("choose a name with --name")?;
+        let home = &options.home;
+        let foreign =
+            [into, options.config_path(), &home.config, &home.plugins, &home.data, &home.cache];
+        let foreign = foreign.iter().flat_map(|path| [resolve(path), resolve_entry(path)]);
+        let project = Self { name, path: resolve(path), foreign: foreign.collect() };
+        project.kind().map(|_| project)
+    }
+
+    pub fn kind(&self) -> Result<Kind> {
+        let path = &self.path;
+        let script = if path.is_dir() { entry_of(path).map(Path::new) } else { Some(&**path) };
+        Ok(match script.and_then(Language::of) {
+            _ if path.join("Cargo.toml").is_file() => Kind::Rust,
+            _ if path.join("go.mod").is_file() => Kind::Go,
+            Some(language) => Kind::Script(language),
+            None if path.is_file() && is_wasm(path) => Kind::Wasm,
+            None if !c::sources(path).is_empty() => Kind::C,
+            None => bail!(
+                "there is nothing to build in {}: name a folder with a Cargo.toml, go.mod, server.py, \
+                 index.ts, index.js or .c files, or one .py, .js, .ts or .wasm file. \
+                 `toolcell new` starts a project",
+                path.display()
+            ),
+        })
+    }
+
+    /// The project's folder, or the one that its single file is in.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().filter(|_| !self.path.is_dir()).unwrap_or(&self.path)
+    }
+
+    pub fn is_foreign(&self, path: &Path) -> bool {
+        self.foreign.iter().any(|foreign| foreign == path)
+    }
+}
+
+/// The paths in a folder, in order. There are none in one that is missing.
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,99 @@
+//! Scripts need no compiling: their files are copied, and their dependencies put beside them.
+//! Those are installed outside the project, whose own `node_modules` stays as its author has it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::project::Project;
+use super::{npm, wheels};
+use crate::cli::place::{copy_file, copy_script_folder};
+use crate::plugin::script::{Language, survey, survey_except};
+use crate::support::digest::Digest;
+use crate::support::files::TEMPORARY_PREFIX;
+
+const PYTHON_ENTRY: &str = "server.py";
+
+pub struct Installed {
+    /// Of whatever names the dependencies.
+    wanted: Digest,
+    /// They are in its [`packages_folder`].
+    folder: TempDir,
+}
+
+fn packages_folder(language: Language) -> &'static str {
+    match language {
+        Language::Python => "site-packages",
+        Language::JavaScript => "node_modules",
+    }
+}
+
+/// Returns the script as it is to be served: a folder in `scratch`, or the project's one file.
+pub fn assemble(
+    project: &Project,
+    language: Language,
+    installed: &mut Option<Installed>,
+    scratch: &Path,
+) -> Result<PathBuf> {
+    let (path, packages) = (&project.path, packages_folder(language));
+    let entry = if path.is_dir() { path.join(PYTHON_ENTRY) } else { path.clone() };
+    let wanted = match language {
+        Language::Python => wheels::wanted(&entry)?,
+        Language::JavaScript => npm::wanted(path)?,
+    };
+    let plugin = scratch.join("plugin");
+    if path.is_dir() {
+        // With no dependencies, what a package.json has installed is for development.
+        let is_replaced = wanted.is_some() || path.join(npm::MANIFEST).exists();
+        let theirs = path.join(packages);
+        let is_left_out = |file: &Path| project.is_foreign(file) || (is_replaced && file == theirs);
+        for (file, _) in survey_except(path, is_left_out).context("cannot copy the folder")? {
+            copy_file(&path.join(&file), &plugin.join(&file))?;
+        }
+    }
+
+    installed.take_if(|installed| Some(installed.wanted) != wanted);
+    if let Some(wanted) = wanted.filter(|_| installed.is_none()) {
+        let folder = tempfile::tempdir()?;
+        match language {
+            Language::Python => wheels::install(&entry, &folder.path().join(packages))?,
+            Language::JavaScript => npm::install(&plugin, folder.path())?,
+        }
+        *installed = Some(Installed { wanted, folder });
+    }
+    let found = installed.as_ref().map(|installed| installed.folder.path());
+    match found.filter(|folder| folder.join(packages).is_dir()) {
+        Some(folder) => {
+            // Surveyed from above, because npm links to a package that is a folder of the project.
+            let files = survey(folder).context("cannot copy its dependencies")?;
+            for (file, _) in files.iter().filter(|(file, _)| file.starts_with(packages)) {
+                copy_file(&folder.join(file), &plugin.join(file))?;
+            }
+            if path.is_file() {
+                copy_file(path, &plugin.join(PYTHON_ENTRY))?;
+            }
+            Ok(plugin)
+        }
+        None => Ok(if path.is_dir() { plugin } else { path.clone() }),
+    }
+}
+
+/// For a `folder` that is served where it is: gives it the dependencies of `assembled`.
+pub fn update_dependencies(folder: &Path, language: Language, assembled: &Path) -> Result<()> {
+    let [from, to] = [assembled, folder].map(|folder| folder.join(packages_folder(language)));
+    let replace = || {
+        let scratch = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder)?;
+        let new = scratch.path().join("new");
+        copy_script_folder(&from, &new)?;
+        if to.exists() {
+            fs::rename(&to, scratch.path().join("old"))?;
+        }
+        anyhow::Ok(fs::rename(new, &to)?)
+    };
+    if !from.is_dir() {
+        return Ok(());
+    }
+    replace().with_context(|| format!("cannot write {}", to.display()))
+}

@@ -1,0 +1,162 @@
+//! `toolcell new`
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use include_dir::{Dir, include_dir};
+
+use super::python::WIT;
+use super::terminal::{show, warn};
+use super::{misuse, place};
+use crate::config::Options;
+use crate::plugin::is_name_char;
+use crate::plugin::script::Language as Runtime;
+use crate::support::files::resolve;
+
+static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/templates");
+static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust/src");
+static RUST_MACROS: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust/macros");
+static RUST_MANIFESTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust/manifests");
+
+/// Under their real names, these files of a template would act on toolcell's own package.
+const RENAMED: [(&str, &str); 2] = [("manifest.toml", "Cargo.toml"), ("gitignore", ".gitignore")];
+/// Leaves room in a tool's name, which the plugin's may be put in front of.
+const MOST_NAME_CHARS: usize = 32;
+
+/// Start a plugin: a new folder with a working tool and a test
+#[derive(Args)]
+pub struct New {
+    /// The name of the plugin, and of its folder
+    name: String,
+    /// Its language
+    #[arg(long)]
+    lang: Language,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Language {
+    #[value(alias = "rs")]
+    Rust,
+    #[value(alias = "py")]
+    Python,
+    #[value(alias = "javascript")]
+    Js,
+    #[value(alias = "typescript")]
+    Ts,
+    C,
+    Go,
+}
+
+impl Language {
+    /// Its folder of templates, the file with the tool, and the command that runs the test.
+    fn layout(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Rust => ("rust", "src/lib.rs", "cargo test"),
+            Self::Python => ("python", "server.py", "python3 -m unittest"),
+            Self::Js => ("js", "index.js", "node --test"),
+            Self::Ts => ("ts", "index.ts", "node --test"),
+            Self::C => ("c", "main.c", "make test"),
+            Self::Go => ("go", "main.go", "go test"),
+        }
+    }
+}
+
+impl New {
+    pub fn run(self, options: &Options) -> Result<()> {
+        let (name, folder) = (&self.name, Path::new(&self.name));
+        check_name(name)?;
+        match fs::create_dir(folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                return Err(misuse(format!("{name} already exists here; choose another name")));
+            }
+            created => created.with_context(|| format!("cannot create {name}"))?,
+        }
+        if let Err(error) = self.fill(folder) {
+            // It was made just above, so nothing in it is the user's.
+            let _ = fs::remove_dir_all(folder);
+            return Err(error).with_context(|| format!("cannot write in {name}"));
+        }
+
+        let (_, source, test) = self.lang.layout();
+        let needs_setup =
+            self.lang == Language::Python && Runtime::Python.runtime(&options.home).is_err();
+        let setup = if needs_setup { "  toolcell setup python\n" } else { "" };
+        show(&format!(
+            "Created {name}. Its tool is in {}. Next:\n\n{setup}  toolcell build {name}\n  \
+             toolcell call {} name=Ada\n\nIn the folder, `{test}` runs its test, and \
+             `toolcell build --watch` builds on every save.",
+            folder.join(source).display(),
+            self.tool(),
+        ))?;
+        for other in place::named(&options.home.plugins, name) {
+            if resolve(&other) != resolve(folder) {
+                warn(&format!("building it will replace the plugin {}", other.display()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Named after the plugin, so that two new plugins do not contend for one name.
+    fn tool(&self) -> String {
+        format!("{}_greet", self.name.to_lowercase().replace('-', "_"))
+    }
+
+    fn fill(&self, folder: &Path) -> io::Result<()> {
+        let (templates, ..) = self.lang.layout();
+        let pattern = TEMPLATES.get_dir(templates).expect("each language has templates");
+        self.write_templates(pattern, folder)?;
+        match self.lang {
+            Language::Rust => vendor_rust_sdk(&folder.join("toolcell")),
+            Language::C => fs::write(folder.join("json.h"), include_str!("../../sdk/c/json.h")),
+            _ => Ok(()),
+        }
+    }
+
+    fn write_templates(&self, templates: &Dir, folder: &Path) -> io::Result<()> {
+        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_owned();
+        fs::create_dir_all(folder)?;
+        for file in templates.files() {
+            let name = name_of(file.path());
+            let renamed = RENAMED.iter().find(|(stored, _)| name == *stored);
+            let text = String::from_utf8_lossy(file.contents())
+                .replace("starter_greet", &self.tool())
+                .replace("{{name}}", &self.name.to_lowercase());
+            fs::write(folder.join(renamed.map_or(name, |(_, real)| real.into())), text)?;
+        }
+        templates
+            .dirs()
+            .try_for_each(|inner| self.write_templates(inner, &folder.join(name_of(inner.path()))))
+    }
+}
+
+/// The name must also do for a folder, a package and the start of a function's name.
+fn check_name(name: &str) -> Result<()> {
+    let is_fit = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(is_name_char)
+        && name.split(['-', '_']).all(|word| !word.is_empty())
+        && name.len() <= MOST_NAME_CHARS;
+    is_fit.then_some(()).ok_or_else(|| {
+        misuse(format!(
+            "`{name}` cannot be a plugin's name: use up to {MOST_NAME_CHARS} of A-Z, a-z and 0-9, \
+             starting with a letter, with one `-` or `_` between words, as in `my-tools`"
+        ))
+    })
+}
+
+/// In the same places as in toolcell's repository, which the SDK's relative paths rely on.
+fn vendor_rust_sdk(root: &Path) -> io::Result<()> {
+    for (files, place) in
+        [(&WIT, "wit"), (&RUST_SDK, "sdk/rust/src"), (&RUST_MACROS, "sdk/rust/macros")]
+    {
+        fs::create_dir_all(root.join(place))?;
+        files.extract(root.join(place))?;
+    }
+    RUST_MANIFESTS.files().try_for_each(|manifest| {
+        let package = root.join("sdk/rust/workspace").join(manifest.path().with_extension(""));
+        fs::create_dir_all(&package)?;
+        fs::write(package.join("Cargo.toml"), manifest.contents())
+    })
+}
