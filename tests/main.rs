@@ -3,7 +3,9 @@
 
 mod support;
 
+mod authoring;
 mod cli;
+mod command;
 mod config;
 mod exports;
 mod install;

@@ -20,13 +20,13 @@ use clap::Args;
 
 use self::project::{Kind, Project};
 use self::script::Installed;
-use super::terminal::{BOLD, OutputError, complain, count, paint, remark, say, show, warn};
+use super::differences::say_offer;
+use super::terminal::{OutputError, complain, remark, show, warn};
 use super::{misuse, place, trial};
 use crate::config::{Config, Options, PluginSettings};
 use crate::plugin::Plugin;
 use crate::plugin::script::Language;
 use crate::support::files::resolve;
-use crate::support::text::{excerpt, one_line};
 
 /// Build a plugin, check that it loads, and put it into the plugin folder
 #[derive(Args)]
@@ -156,24 +156,9 @@ impl Builder<'_> {
 
 fn report(plugin: &Plugin) -> Result<()> {
     let description = &plugin.description;
-    let width = description.tools.iter().map(|tool| tool.name.len()).max().unwrap_or(0);
-    for tool in &description.tools {
-        let about = tool.description();
-        let first_line = excerpt(about.trim().lines().next().unwrap_or_default(), 80);
-        let name = paint(BOLD, &format!("{:width$}", tool.name));
-        say(format!("  {name}  {}", one_line(&first_line)).trim_end())?;
-    }
-    let resources = description.resources.len() + description.templates.len();
-    for (number, noun) in [(description.prompts.len(), "prompt"), (resources, "resource")] {
-        if number > 0 {
-            say(&format!("  and {}", count(number, noun)))?;
-        }
-    }
+    say_offer(description)?;
     for tool in description.tools.iter().filter(|tool| tool.description().trim().is_empty()) {
         warn(&format!("`{}` has no description, which a model needs to choose it", tool.name));
-    }
-    for skipped in &description.skipped {
-        warn(&format!("`{}` is left out: {}", skipped.name, skipped.reason));
     }
     if !plugin.settings.enabled {
         warn(&format!("it is not served while [plugins.{}] has `enabled = false`", plugin.name));
