@@ -162,6 +162,11 @@ impl Linkers {
             let mut linker = wasmtime::Linker::new(&self.engine);
             let added = wasmtime_wasi::p1::add_to_linker_async(&mut linker, State::preview1);
             added.expect("the host's imports do not clash");
+            // Wasmtime's own takes a status over 125, such as that of C's `exit(-1)`, for a crash.
+            let exit = |status| wasmtime::Result::<()>::Err(wasmtime_wasi::I32Exit(status).into());
+            let replaced =
+                linker.allow_shadowing(true).func_wrap("wasi_snapshot_preview1", "proc_exit", exit);
+            replaced.expect("shadowing is allowed");
             linker
         })
     }

@@ -13,6 +13,9 @@ use super::toolchain::{ask, run};
 const HOW_TO_GET: &str = "building C needs a compiler for WASI: run `pip install ziglang`, or put \
     `zig` on the PATH, or set WASI_SDK_PATH to a wasi-sdk, or WASI_SYSROOT to a sysroot for clang";
 
+/// 1 MiB. clang gives 64 KiB, which ordinary code overflows, and Zig 16 MiB of the memory limit.
+const STACK: &str = "-Wl,-z,stack-size=1048576";
+
 /// The .c files in `folder` and in its `src`.
 pub fn sources(folder: &Path) -> Vec<PathBuf> {
     let is_source = |path: &PathBuf| {
@@ -25,7 +28,7 @@ pub fn sources(folder: &Path) -> Vec<PathBuf> {
 pub fn build(folder: &Path, output: &Path) -> Result<()> {
     let scratch = output.parent().context("a file needs a folder")?;
     let mut compiler = compiler(scratch).context(HOW_TO_GET)?;
-    compiler.args(["-O2", "-s", "-I"]).arg(folder).arg("-I").arg(folder.join("include"));
+    compiler.args(["-O2", "-s", STACK, "-I"]).arg(folder).arg("-I").arg(folder.join("include"));
     run(compiler.args(sources(folder)).arg("-o").arg(output), HOW_TO_GET).map(drop)
 }
 
