@@ -97,7 +97,8 @@ impl Audit {
             waiting.dropped += 1;
             return;
         }
-        waiting.bytes += size_of::<Record>() + record.arguments.as_ref().map_or(0, String::len);
+        let texts = record.denials.iter().chain(&record.arguments).chain([&record.tool]);
+        waiting.bytes += size_of::<Record>() + texts.map(String::len).sum::<usize>();
         waiting.records.push(record);
         if waiting.records.len() == 1 {
             drop(waiting);
@@ -154,7 +155,11 @@ impl Trail {
     fn write(&self, records: &[Record], most: u64) -> Result<()> {
         let _turn = hold(&self.folder.join("audit.lock"))?;
         let path = self.folder.join("audit.jsonl");
-        let open = || File::options().create(true).read(true).append(true).open(&path);
+        let mut options = File::options();
+        options.create(true).read(true).append(true);
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let open = || options.open(&path);
         let mut file = open()?;
         let mut length = file.metadata()?.len();
         let mut lines = Vec::new();

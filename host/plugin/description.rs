@@ -18,11 +18,13 @@ use crate::support::text::{excerpt, size, visible};
 /// Of each of tools, prompts, resources and templates.
 pub const MOST_DEFINITIONS: usize = 2000;
 const MOST_NAME_CHARS: usize = 64;
-const MOST_DESCRIPTION_BYTES: usize = 32 << 10;
+pub const MOST_DESCRIPTION_BYTES: usize = 32 << 10;
 /// All of a plugin's definitions together.
 const MOST_TOTAL_BYTES: usize = 8 << 20;
 /// For checking them, which means compiling their schemas.
 const MOST_CHECKING_TIME: Duration = Duration::from_secs(20);
+/// A definition up to this size, without patterns or references, compiles in no time.
+const LIGHT_BYTES: usize = 4 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +105,14 @@ impl Definition {
     /// Whether clients repeat some of a tool's arguments in HTTP headers.
     pub fn mirrors_headers(&self) -> bool {
         self.json.get().contains(schema::HEADER_KEYWORD)
+    }
+
+    /// Whether asking for its schemas may take longer than a turn.
+    pub(super) fn has_heavy_schemas_to_compile(&self) -> bool {
+        let json = self.json.get();
+        self.schemas.get().is_none()
+            && (json.len() > LIGHT_BYTES
+                || ["\"pattern", "\"$"].iter().any(|word| json.contains(word)))
     }
 
     pub(super) fn schemas(&self) -> &Schemas {

@@ -3,6 +3,7 @@
 mod coerce;
 mod command;
 mod description;
+mod effort;
 mod exports;
 mod fields;
 mod native;
@@ -33,7 +34,7 @@ pub use self::schema::warm_up;
 use self::source::Source;
 use crate::config::{Grants, Home, Lifetime, PluginSettings};
 use crate::sandbox::bindings::types::{Context, Error};
-use crate::sandbox::{Call, Denial, Failure, Linked, Sandbox};
+use crate::sandbox::{Call, Denial, Failure, FailureKind, Linked, Sandbox};
 use crate::support::digest::Digest;
 
 /// The caller when nobody has authenticated. A kept plugin describes itself on this caller's
@@ -153,6 +154,19 @@ impl Plugin {
         let (seat, permit) = self.queue.admit(request.bytes(), take_seat).await?;
         let permit = Arc::new(permit);
 
+        if let Some(tool) =
+            tool.filter(|tool| self.description.tools[*tool].has_heavy_schemas_to_compile())
+        {
+            let (description, permit) = (self.description.clone(), permit.clone());
+            self.runner
+                .sandbox
+                .workers
+                .block(move || {
+                    description.tools[tool].schemas();
+                    drop(permit)
+                })
+                .await;
+        }
         let schemas = tool.map(|tool| self.description.tools[tool].schemas());
         if let (Request::CallTool { name, arguments }, Some(tool), Some(schemas)) =
             (&mut request, tool, schemas)
@@ -163,8 +177,8 @@ impl Plugin {
                 description.tools[tool].schemas().input.admit(given)
             };
             *arguments = self
-                .check(is_heavy, &permit, admit)
-                .await
+                .check(is_heavy, &permit, call, admit)
+                .await?
                 .map_err(|why| invalid_arguments(name, &why))?;
         }
         let output = schemas.and_then(|schemas| schemas.output.as_ref());
@@ -185,7 +199,7 @@ impl Plugin {
                 tool.and_then(|tool| description.tools[tool].schemas().output.as_ref()),
             )
         };
-        Ok(self.refuse_ungranted_questions(self.check(is_heavy, &permit, vet).await?, call))
+        Ok(self.refuse_ungranted_questions(self.check(is_heavy, &permit, call, vet).await??, call))
     }
 
     /// Runs a check against a schema that the plugin wrote, and that may be made to be slow. A heavy
@@ -194,13 +208,21 @@ impl Plugin {
         &self,
         is_heavy: bool,
         permit: &Arc<impl Send + Sync + 'static>,
+        call: &Call,
         check: impl FnOnce(&Description) -> T + Send + 'static,
-    ) -> T {
+    ) -> Result<T, Failure> {
         if !is_heavy {
-            return check(&self.description);
+            return Ok(check(&self.description));
         }
         let (description, permit) = (self.description.clone(), permit.clone());
-        self.runner.sandbox.workers.block(move || (check(&description), drop(permit)).0).await
+        let checking =
+            self.runner.sandbox.workers.block(move || (check(&description), drop(permit)).0);
+        tokio::time::timeout(call.limits.timeout, checking).await.map_err(|_| {
+            let limit = humantime::format_duration(call.limits.timeout);
+            let message =
+                format!("Checking against the tool's schema passed the timeout limit of {limit}.");
+            Failure::new(FailureKind::Timeout, message)
+        })
     }
 
     fn refuse_ungranted_questions(&self, reply: Reply, call: &Call) -> Reply {
@@ -263,7 +285,14 @@ async fn describe(runner: &Arc<Runner>, settings: &PluginSettings) -> Result<Des
         check_preview1(&settings.grants)?;
     }
     let declared = match &program.interface {
-        Interface::Exports(exports) => exports.describe(&runner.source.wasm()?),
+        Interface::Exports(exports) => {
+            let (exports, source) = (exports.clone(), runner.source.clone());
+            runner
+                .sandbox
+                .workers
+                .block(move || source.wasm().map(|wasm| exports.describe(&wasm)))
+                .await?
+        }
         _ => {
             let seat = match runner.seat(LOCAL_CALLER)? {
                 Some(seat) => Some(seat.lock_owned().await),

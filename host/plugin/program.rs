@@ -23,7 +23,7 @@ pub struct Program {
 
 pub enum Interface {
     Native(Native),
-    Exports(Exports),
+    Exports(Arc<Exports>),
     Command,
 }
 
@@ -67,7 +67,7 @@ impl Program {
                 Some(native) => Interface::Native(native),
                 None => match Exports::find(pre) {
                     exports if exports.is_command() => Interface::Command,
-                    exports => Interface::Exports(exports),
+                    exports => Interface::Exports(Arc::new(exports)),
                 },
             },
         };

@@ -7,6 +7,7 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::{Map, Value};
 
 use super::coerce::{coerce, may_hide_an_integer};
+use super::effort::Effort;
 use crate::support::text::excerpt;
 
 pub const HEADER_KEYWORD: &str = "x-mcp-header";
@@ -15,14 +16,26 @@ const MOST_DEPTH: usize = 64;
 const MOST_PATTERNS: usize = 64;
 const MOST_PATTERN_BYTES: usize = 1 << 20;
 const MOST_BACKTRACKS: usize = 100_000;
+/// How JSON spells the parts of a pattern that no automaton can match.
+const BACKTRACKING: [&str; 21] = [
+    "(?=", "(?!", "(?<", "(?>", "(?(", "(?P", "*+", "++", "?+", "}+", r"\\k", r"\\g", r"\\1",
+    r"\\2", r"\\3", r"\\4", r"\\5", r"\\6", r"\\7", r"\\8", r"\\9",
+];
 /// Schema size times value size, past which a check may take longer than a turn.
 const HEAVY_WORK: usize = 1 << 25;
+/// Keywords for one value, past which a check needs the stack of a thread of its own.
+const HEAVY_EFFORT: usize = 1024;
+/// Errors that the validator may have to gather to say why a value does not fit.
+const MOST_ERRORS: usize = 1 << 19;
 const MOST_COMPLAINTS: usize = 5;
 
 pub struct Schema {
     schema: Value,
     validator: Validator<JsonText>,
     weight: usize,
+    effort: Effort,
+    /// It has alternatives, and the first error of those holds every error of each.
+    forks: bool,
 }
 
 /// The first schema to be compiled pays for compiling the schema of schemas, which takes a
@@ -37,6 +50,7 @@ impl Schema {
         if patterns > MOST_PATTERNS {
             return Err(format!("it has over {MOST_PATTERNS} patterns"));
         }
+        let effort = Effort::of(&schema)?;
         let limits = PatternOptions::fancy_regex()
             .backtrack_limit(MOST_BACKTRACKS)
             .size_limit(MOST_PATTERN_BYTES);
@@ -44,12 +58,17 @@ impl Schema {
         let validator = options.should_validate_formats(false).build(&schema);
         let validator = validator
             .map_err(|error| format!("{} at `{}`", error.masked(), error.instance_path()))?;
-        let weight = schema.to_string().len() * (1 + 1000 * patterns.min(1));
-        Ok(Self { schema, validator, weight })
+        let text = schema.to_string();
+        let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        // Size says nothing of what these take, or of a pattern that has to backtrack.
+        let is_unruly = has(&["\"unevaluated"]) || (patterns > 0 && has(&BACKTRACKING));
+        let weight = if is_unruly { usize::MAX } else { text.len() * (1 + 1000 * patterns.min(1)) };
+        Ok(Self { schema, validator, weight, effort, forks: has(&["\"anyOf\"", "\"oneOf\""]) })
     }
 
     pub fn is_heavy_for(&self, json: &str) -> bool {
         self.weight.saturating_mul(json.len()) > HEAVY_WORK
+            || self.effort.per_value(json) > HEAVY_EFFORT
     }
 
     pub fn check(&self, json: &str) -> Result<(), String> {
@@ -59,8 +78,17 @@ impl Schema {
             return Ok(());
         }
         // All the complaints about a large value could take more memory than the value.
+        let values = 1 + memchr::memchr3_iter(b',', b'[', b'{', json.as_bytes()).count();
+        let are_few = self.effort.per_value(json).saturating_mul(values) <= MOST_ERRORS;
         let errors: Vec<_> = match json.len() {
-            0..4096 => self.validator.iter_errors(document.root()).take(MOST_COMPLAINTS).collect(),
+            0..4096 if are_few => {
+                self.validator.iter_errors(document.root()).take(MOST_COMPLAINTS).collect()
+            }
+            _ if self.forks && !are_few => {
+                return Err(
+                    "it is too large or too deep to say where it differs from the schema".into()
+                );
+            }
             _ => self.validator.validate(document.root()).err().into_iter().collect(),
         };
         let complaints = errors.iter().map(|error| {
@@ -94,7 +122,7 @@ impl Schema {
     }
 }
 
-fn children(value: &Value) -> impl Iterator<Item = &Value> {
+pub fn children(value: &Value) -> impl Iterator<Item = &Value> {
     value
         .as_array()
         .into_iter()

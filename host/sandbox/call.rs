@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::bindings::host::{Level, Listing};
 use crate::config::Limits;
 use crate::support::lock;
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, one_line};
 
 /// Enough to show what a plugin is after, without letting it fill a log.
 const MOST_DENIALS: usize = 16;
@@ -83,7 +83,7 @@ impl Call {
 
     /// Only the log gets the remedy: a model with a shell would run a command found in a result.
     pub fn deny(&self, plugin: &str, Denial { what, remedy }: Denial) {
-        let what = excerpt(&what, 300).into_owned();
+        let what = one_line(&excerpt(&what, 300)).into_owned();
         let denials = &mut self.traces().denials;
         if denials.len() == MOST_DENIALS || denials.contains(&what) {
             return;

@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
-use wasmtime::component::{Instance, InstancePre, ResourceTable};
-use wasmtime::{Engine, PoolConcurrencyLimitError, Store, Trap, WasmBacktrace};
+use wasmtime::component::{Instance, InstancePre, ResourceTable, ResourceTableError};
+use wasmtime::{Engine, GcHeapOutOfMemory, PoolConcurrencyLimitError, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
@@ -21,7 +21,7 @@ use super::output::{Channel, Output, Sink};
 use super::turns::{FUEL_PER_TURN, YieldAfterHostCalls};
 use crate::config::Limits;
 use crate::support::lock;
-use crate::support::text::excerpt;
+use crate::support::text::{excerpt, size};
 
 /// Open files, streams, requests and the like that the host holds for one instance.
 const MOST_HOST_RESOURCES: usize = 1024;
@@ -75,6 +75,10 @@ impl State {
 
     pub(super) fn preview1(&mut self) -> &mut WasiP1Ctx {
         self.preview1.as_mut().expect("a module only runs as a command")
+    }
+
+    pub fn output_limit(&self) -> u64 {
+        self.call.limits.output
     }
 
     /// What a command has written: its stdout, and the end of its stderr.
@@ -267,11 +271,23 @@ fn explain(error: &wasmtime::Error, state: &mut State) -> Failure {
     if error.downcast_ref::<Trap>() == Some(&Trap::OutOfFuel) {
         return Failure::limit(FailureKind::Fuel, limits.fuel);
     }
+    // The collector takes the limiter's error for a refusal, and reports this instead.
+    if error.is::<GcHeapOutOfMemory<()>>() {
+        return Failure::limit(FailureKind::Memory, size(limits.memory));
+    }
     if error.is::<PoolConcurrencyLimitError>() {
         return Failure::new(
             FailureKind::Busy,
             "The host is running all the calls that it can. Try again shortly.",
         );
+    }
+    if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
+        let most =
+            if state.preview1.is_some() { MOST_MODULE_RESOURCES } else { MOST_HOST_RESOURCES };
+        let message = format!(
+            "The call was stopped at the limit of {most} open files, streams, timers and requests."
+        );
+        return Failure::new(FailureKind::Trap, message);
     }
     let cause = error.root_cause().to_string();
     // Wasmtime keeps the type of this error private.

@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
-use super::engine;
+use super::{bulk, engine};
 use crate::config::HostLimits;
 use crate::support::files::temporary_in;
 use crate::support::text::{excerpt, size};
@@ -22,6 +22,8 @@ use crate::support::text::{excerpt, size};
 pub const COMMAND: &str = "compile-worker";
 /// A file this large takes a second or more, which is worth a word.
 const SLOW_BYTES: usize = 1 << 20;
+/// How the child exits over a file that is valid but too costly to run.
+const REFUSED: i32 = 3;
 /// Several at once, so that one slow file does not hold up the others.
 static COMPILERS: Semaphore = Semaphore::const_new(4);
 
@@ -64,6 +66,7 @@ pub(super) async fn compile(
     let said = excerpt(said.trim(), 500);
     match output.status.code() {
         Some(0) => Ok(compiled),
+        Some(REFUSED) => bail!("{said}"),
         Some(1) => bail!("it is not valid WebAssembly ({said}); build or copy it again"),
         _ => bail!(
             "the compiler gave up on it, which happens past {} of memory ({}: {said}); if you trust \
@@ -101,6 +104,13 @@ pub fn child(length: usize, memory: u64) -> Result<()> {
         let _ = std::io::stdin().read(&mut [0]);
         std::process::exit(2);
     });
+    // The compiler has more to say about a file that is malformed.
+    if let Err(refusal) = bulk::check(&wasm)
+        && !refusal.is::<wasmparser::BinaryReaderError>()
+    {
+        eprintln!("{refusal}");
+        std::process::exit(REFUSED);
+    }
     let engine = Engine::new(&engine::config())?;
     let compiled = if wasmparser::Parser::is_component(&wasm) {
         engine.precompile_component(&wasm)?

@@ -4,6 +4,7 @@
 //! here stand in front of it for what it lacks: the `disk` limit, a bound on open files, and no
 //! symbolic links or special files.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,6 +35,7 @@ const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
 const MOST_OPEN_FILES: usize = 128;
 /// The host reads a listing whole and holds it while it is open.
 const MOST_OPEN_LISTINGS: usize = 64;
+const MOST_LISTED_ENTRIES: usize = 500_000;
 /// What a new file, folder or hard link counts against `disk`.
 const ENTRY_BYTES: u64 = 4096;
 /// Every open stream can hold one write in the host's memory.
@@ -65,6 +67,8 @@ pub struct Disk {
     meter: Option<Arc<Meter>>,
     /// A stream keeps its file open after the descriptor is gone, so the files themselves count.
     open: Vec<Weak<File>>,
+    /// The length of each listing, by its place in the table.
+    listings: HashMap<u32, usize>,
 }
 
 impl Disk {
@@ -133,6 +137,19 @@ impl OutputStream for MeteredStream {
     async fn cancel(&mut self) {
         self.file.cancel().await;
     }
+}
+
+#[cfg(unix)]
+fn count_entries(folder: &File, most: usize) -> usize {
+    use rustix::fs::{Dir, Mode, OFlags, openat};
+    // A folder may have been opened only as a path, which cannot be read.
+    let opened = openat(folder, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    opened.and_then(Dir::new).map_or(0, |entries| entries.take(most).count())
+}
+
+#[cfg(not(unix))]
+fn count_entries(_: &File, _: usize) -> usize {
+    0
 }
 
 fn again(fd: &Fd) -> Fd {
@@ -248,13 +265,27 @@ impl State {
     }
 
     async fn read_directory(&mut self, folder: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
-        if self.table.iter_mut().filter(|entry| entry.is::<ReaddirIterator>()).count()
-            >= MOST_OPEN_LISTINGS
-        {
+        let (table, listings) = (&mut self.table, &mut self.disk.listings);
+        listings.retain(|at, _| table.get_any_mut(*at).is_ok_and(|it| it.is::<ReaddirIterator>()));
+        if listings.len() >= MOST_OPEN_LISTINGS {
             return self
                 .refuse(format!("more than {MOST_OPEN_LISTINGS} open folder listings"), None);
         }
-        self.filesystem().read_directory(folder).await
+        let room = MOST_LISTED_ENTRIES - listings.values().sum::<usize>();
+        let length = match table.get(&folder)? {
+            Descriptor::Dir(dir) if !self.access.only_own_files => {
+                let dir = dir.dir.clone();
+                wasmtime_wasi::runtime::spawn_blocking(move || count_entries(&dir, room + 1)).await
+            }
+            _ => 0,
+        };
+        if length > room {
+            return self
+                .refuse(format!("listing more than {MOST_LISTED_ENTRIES} entries at once"), None);
+        }
+        let listing = self.filesystem().read_directory(folder).await?;
+        self.disk.listings.insert(listing.rep(), length);
+        Ok(listing)
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
@@ -313,6 +344,16 @@ impl State {
         self.filesystem().rename_at(from, old, to, new).await
     }
 
+    async fn unlink_file_at(&mut self, folder: Fd, path: String) -> FsResult<()> {
+        self.check_writable(&folder, &path)?;
+        self.filesystem().unlink_file_at(folder, path).await
+    }
+
+    async fn remove_directory_at(&mut self, folder: Fd, path: String) -> FsResult<()> {
+        self.check_writable(&folder, &path)?;
+        self.filesystem().remove_directory_at(folder, path).await
+    }
+
     async fn symlink_at(&mut self, _folder: Fd, _target: String, link: String) -> FsResult<()> {
         self.refuse(format!("making the symbolic link `{link}`"), None)
     }
@@ -343,6 +384,8 @@ pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         create_directory_at(folder, path);
         link_at(from, follow, old, to, new);
         rename_at(from, old, to, new);
+        unlink_file_at(folder, path);
+        remove_directory_at(folder, path);
         symlink_at(folder, target, link);
     }
     Ok(())

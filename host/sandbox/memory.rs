@@ -12,7 +12,7 @@ use crate::support::text::size;
 /// A hundred times what CPython has.
 pub const MOST_TABLE_ELEMENTS: usize = 1 << 20;
 /// Each core instance costs the host memory that no limit counts. CPython has about 20.
-const MOST_CORE_INSTANCES: usize = 128;
+pub const MOST_CORE_INSTANCES: usize = 128;
 /// Each memory reserves 4 GiB of address space.
 const MOST_MEMORIES: usize = 32;
 

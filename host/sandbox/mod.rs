@@ -5,6 +5,7 @@
 
 mod access;
 pub mod bindings;
+mod bulk;
 pub mod cache;
 mod call;
 mod cell;

@@ -83,7 +83,10 @@ impl Output {
 
     fn end_line(&mut self, channel: Channel) {
         let line = std::mem::take(&mut self.unfinished_lines[channel as usize]);
-        if !line.trim_ascii_end().is_empty() {
+        if line.trim_ascii_end().is_empty() {
+            // Not logged, but not free either: one write can hold millions.
+            self.spend(line.len());
+        } else {
             let source = ["stdout", "stderr"][channel as usize];
             self.log(source, &String::from_utf8_lossy(line.trim_ascii_end()));
         }
@@ -92,8 +95,13 @@ impl Output {
     pub fn log(&mut self, source: &str, text: &str) {
         let Some(room) = MOST_LOGGED_BYTES.checked_sub(self.logged) else { return };
         tracing::info!("{} {source}: {}", self.plugin, &text[..text.floor_char_boundary(room)]);
-        self.logged += text.len() + LINE_OVERHEAD;
-        if self.logged > MOST_LOGGED_BYTES {
+        self.spend(text.len() + LINE_OVERHEAD);
+    }
+
+    fn spend(&mut self, bytes: usize) {
+        let had_room = self.logged <= MOST_LOGGED_BYTES;
+        self.logged += bytes;
+        if had_room && self.logged > MOST_LOGGED_BYTES {
             let most = size(MOST_LOGGED_BYTES as u64);
             tracing::warn!("{}: this call's output past {most} is not logged", self.plugin);
         }

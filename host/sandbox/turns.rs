@@ -19,6 +19,8 @@ use crate::support::turn::first_turn;
 pub const FUEL_PER_TURN: u64 = 2_000_000;
 /// The length of a turn for a guest that spends it in host calls, which burn no fuel.
 const TIME_PER_TURN: Duration = Duration::from_micros(500);
+/// For checking the deepest value against the longest chain of references that a schema may have.
+const STACK_BYTES: usize = 16 << 20;
 
 pub struct Workers {
     handle: Handle,
@@ -32,6 +34,7 @@ impl Workers {
         builder
             .enable_all()
             .thread_name("toolcell-worker")
+            .thread_stack_size(STACK_BYTES)
             .event_interval(1)
             .global_queue_interval(2);
         #[cfg(target_os = "linux")]

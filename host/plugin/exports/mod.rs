@@ -4,6 +4,7 @@ mod docs;
 mod shape;
 
 use std::collections::HashMap;
+use std::io;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -12,11 +13,12 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{ComponentExportIndex, Instance, InstancePre, Val};
 
 use self::docs::Docs;
-use self::shape::{Field, Shape, Shaped, snake_case};
-use super::description::{Declared, MOST_DEFINITIONS, Skipped};
+use self::shape::{Field, Shape, Shaped, name_cost, snake_case, spend};
+use super::description::{Declared, MOST_DEFINITIONS, MOST_DESCRIPTION_BYTES, Skipped};
 use super::request::Answer;
-use crate::sandbox::State;
 use crate::sandbox::bindings::tools::ToolResult;
+use crate::sandbox::{Failure, State};
+use crate::support::text::excerpt;
 
 /// Types that one component's functions may name, counting each use. A few nested definitions can
 /// name millions.
@@ -46,6 +48,9 @@ impl Exports {
         let mut exports_run = false;
         let ty = component.component_type();
         for (name, export) in ty.exports(engine) {
+            if found.len() > MOST_DEFINITIONS {
+                break;
+            }
             let index = component.get_export_index(None, name);
             match export.ty {
                 ComponentItem::ComponentFunc(function) => {
@@ -92,7 +97,9 @@ impl Exports {
                 _ => snake_case(&own_name),
             };
             match signature(&own_name, &ty, &mut budget) {
-                Err(reason) => exports.skipped.push(Skipped { name, reason: reason.into() }),
+                Err(reason) => exports
+                    .skipped
+                    .push(Skipped { name: excerpt(&name, 80).into(), reason: reason.into() }),
                 Ok((params, result)) => {
                     let export = index.expect("the component's type lists it");
                     exports.by_name.entry(name.clone()).or_insert(exports.functions.len());
@@ -120,9 +127,13 @@ impl Exports {
             let (interface, name) = &function.path;
             let output =
                 function.result.as_ref().and_then(Shape::success).filter(|shape| shape.is_record());
+            // Many functions can share one comment. This much is enough to be refused for it.
+            let comment = docs.of(interface.as_deref(), name);
+            let comment =
+                comment.map(|text| &text[..text.ceil_char_boundary(MOST_DESCRIPTION_BYTES + 1)]);
             let tool = json!({
                 "name": function.name,
-                "description": docs.of(interface.as_deref(), name),
+                "description": comment,
                 "inputSchema": function.params.schema(),
                 "outputSchema": output.map(Shape::schema),
             });
@@ -144,6 +155,7 @@ fn signature(
     if name.starts_with('[') {
         return Err("it belongs to a resource, which cannot outlive a call");
     }
+    spend(budget, ty.params().map(|(name, _)| name_cost(name)).sum())?;
     let params = ty.params().map(|(name, ty)| Ok(Field::new(name, Shape::of(&ty, budget)?)));
     let params = Shape::Record(params.collect::<Result<_, &str>>()?);
     Ok((params, ty.results().next().map(|ty| Shape::of(&ty, budget)).transpose()?))
@@ -168,25 +180,26 @@ impl Function {
             instance.get_func(&mut *store, self.export).expect("the export is a function");
         let mut result = [Val::Bool(false)];
         function
-            .call_async(store, params, &mut result[..usize::from(self.result.is_some())])
+            .call_async(&mut *store, params, &mut result[..usize::from(self.result.is_some())])
             .await?;
         let [result] = result;
+        let limit = store.data().output_limit();
         Ok(match (&self.result, result) {
             (Some(Shape::Result(ok, _)), Val::Result(Ok(value))) => {
-                answer(ok.as_deref().zip(value.map(|v| *v)), false)
+                answer(ok.as_deref().zip(value.map(|v| *v)), false, limit)?
             }
             (Some(Shape::Result(_, err)), Val::Result(Err(value))) => {
-                answer(err.as_deref().zip(value.map(|v| *v)), true)
+                answer(err.as_deref().zip(value.map(|v| *v)), true, limit)?
             }
-            (shape, value) => answer(shape.as_ref().zip(Some(value)), false),
+            (shape, value) => answer(shape.as_ref().zip(Some(value)), false, limit)?,
         })
     }
 }
 
 /// A string is plain text, an object is also structured content, and the rest is JSON text.
-fn answer(returned: Option<(&Shape, Val)>, is_error: bool) -> Answer {
+fn answer(returned: Option<(&Shape, Val)>, is_error: bool, limit: u64) -> Result<Answer, Failure> {
     let Some((shape, value)) = returned else {
-        return match is_error {
+        return Ok(match is_error {
             true => Answer::text("The tool failed, and gave no reason.".into(), None, true),
             false => Answer::Tool(ToolResult {
                 content: Vec::new(),
@@ -194,12 +207,15 @@ fn answer(returned: Option<(&Shape, Val)>, is_error: bool) -> Answer {
                 is_error,
                 meta: None,
             }),
-        };
+        });
     };
     if let Val::String(text) = value {
-        return Answer::text(text, None, is_error);
+        return Ok(Answer::text(text, None, is_error));
     }
-    match serde_json::to_string(&Shaped(shape, &value)) {
+    let mut json = Bounded { bytes: Vec::new(), limit };
+    let written = serde_json::to_writer(&mut json, &Shaped(shape, &value));
+    Ok(match written.map(|()| String::from_utf8(json.bytes).expect("JSON is text")) {
+        Err(error) if error.is_io() => return Err(Failure::output(limit)),
         Ok(json) if json.starts_with('"') => {
             Answer::text(serde_json::from_str(&json).expect("it was just written"), None, is_error)
         }
@@ -208,5 +224,24 @@ fn answer(returned: Option<(&Shape, Val)>, is_error: bool) -> Answer {
         }
         Ok(json) => Answer::text(json, None, is_error),
         Err(why) => Answer::text(format!("The tool's result cannot be sent: {why}."), None, true),
+    })
+}
+
+/// Stops at the output limit: escapes and field names make JSON many times larger than its value.
+struct Bounded {
+    bytes: Vec<u8>,
+    limit: u64,
+}
+
+impl io::Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if (self.bytes.len() + bytes.len()) as u64 > self.limit {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

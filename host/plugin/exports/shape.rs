@@ -45,6 +45,16 @@ pub fn snake_case(name: &str) -> String {
     name.replace('-', "_")
 }
 
+/// A long name counts as many parts.
+pub fn name_cost(name: &str) -> usize {
+    1 + name.len() / 32
+}
+
+pub fn spend(budget: &mut usize, parts: usize) -> Result<(), &'static str> {
+    *budget = budget.checked_sub(parts).ok_or("the component's types are too large")?;
+    Ok(())
+}
+
 macro_rules! integer {
     ($ty:ty, $case:ident) => {
         Shape::Integer {
@@ -59,11 +69,14 @@ impl Shape {
     /// Each part of the type takes one from `budget`.
     pub fn of(ty: &Type, budget: &mut usize) -> Result<Self, &'static str> {
         let parts = match ty {
-            Type::Enum(cases) => cases.names().len(),
-            Type::Variant(variant) => variant.cases().len(),
+            Type::Enum(cases) => cases.names().map(name_cost).sum(),
+            Type::Flags(flags) => flags.names().map(name_cost).sum(),
+            Type::Variant(variant) => variant.cases().map(|case| name_cost(case.name)).sum(),
+            Type::Record(record) => record.fields().map(|field| name_cost(field.name)).sum(),
             _ => 1,
         };
-        *budget = budget.checked_sub(parts).ok_or("the component's types are too large")?;
+        spend(budget, parts)?;
+        let before = *budget;
         let mut of = |ty: Type| Self::of(&ty, budget);
         Ok(match ty {
             Type::Bool => Self::Bool,
@@ -80,7 +93,12 @@ impl Shape {
             Type::Char => Self::Char,
             Type::String => Self::String,
             Type::List(list) => Self::List(of(list.ty())?.into()),
-            Type::Tuple(tuple) => Self::Tuple(tuple.types().map(of).collect::<Result<_, _>>()?),
+            Type::Tuple(tuple) => {
+                let items = tuple.types().map(of).collect::<Result<_, _>>()?;
+                // Its schema spells them twice, which doubles at each level of nesting.
+                spend(budget, before - *budget)?;
+                Self::Tuple(items)
+            }
             Type::Record(record) => Self::Record(
                 record
                     .fields()

@@ -1,33 +1,44 @@
 //! Opens a plugin's connections: resolve once, judge each address, connect to one that passed.
 
 use std::error::Error as StdError;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use std::{fmt, io};
 
 use futures::future::{BoxFuture, select_ok};
-use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder};
+use hyper_rustls::{ConfigBuilderExt, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
+use tokio::sync::Semaphore;
+use tower_service::Service;
 use url::Host;
 use wasmtime_wasi_http::{Error, WasiBody};
 
 use super::address::{at_address, is_allowed};
+use super::connection::Counted;
 use crate::config::hosts::{Destination, HostPattern};
 use crate::sandbox::Denial;
 use crate::support::cryptography;
 use crate::support::text::shell_word;
 
+/// Of one plugin, idle ones included. A further request waits.
+const MOST_CONNECTIONS: usize = 256;
+/// Of one plugin. Each holds a thread until the resolver answers, even if its request is given up.
+const MOST_LOOK_UPS: usize = 8;
+/// For the wait, the look-up, the connection and the handshake together.
+const CONNECT_TIME: Duration = Duration::from_secs(30);
+/// What a connection holds in each direction, and so the largest head of a response.
+const MOST_BUFFER_BYTES: usize = 128 << 10;
 const IDLE_CONNECTIONS_PER_HOST: usize = 4;
 const IDLE_TIME: Duration = Duration::from_secs(15);
 /// How long one address has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 const MOST_ADDRESSES: usize = 8;
 
-pub type Client = hyper_util::client::legacy::Client<HttpsConnector<Judge>, WasiBody>;
+pub type Client = hyper_util::client::legacy::Client<Timed, WasiBody>;
 
 static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
     let builder = || {
@@ -44,20 +55,50 @@ static TLS: LazyLock<ClientConfig> = LazyLock::new(|| {
 });
 
 pub fn client(hosts: Arc<[HostPattern]>) -> Client {
+    let judge = Judge {
+        hosts,
+        connections: Arc::new(Semaphore::new(MOST_CONNECTIONS)),
+        look_ups: Arc::new(Semaphore::new(MOST_LOOK_UPS)),
+    };
     let https =
         HttpsConnectorBuilder::new().with_tls_config(TLS.clone()).https_or_http().enable_http1();
     hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIME)
         .pool_max_idle_per_host(IDLE_CONNECTIONS_PER_HOST)
-        .build(https.wrap_connector(Judge(hosts)))
+        .http1_max_buf_size(MOST_BUFFER_BYTES)
+        .build(Timed(https.wrap_connector(judge)))
+}
+
+/// The client goes on connecting in the background when a request finds another connection first,
+/// so a call's deadline alone would not end a handshake that a server leaves hanging.
+#[derive(Clone)]
+pub struct Timed(HttpsConnector<Judge>);
+
+impl Service<http::Uri> for Timed {
+    type Response = MaybeHttpsStream<TokioIo<Counted>>;
+    type Error = Box<dyn StdError + Send + Sync>;
+    type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context) -> Poll<Result<(), Self::Error>> {
+        self.0.poll_ready(cx)
+    }
+
+    fn call(&mut self, uri: http::Uri) -> Self::Future {
+        let connecting = tokio::time::timeout(CONNECT_TIME, self.0.call(uri));
+        Box::pin(async { connecting.await.map_err(io::Error::from)? })
+    }
 }
 
 #[derive(Clone)]
-pub struct Judge(Arc<[HostPattern]>);
+pub struct Judge {
+    hosts: Arc<[HostPattern]>,
+    connections: Arc<Semaphore>,
+    look_ups: Arc<Semaphore>,
+}
 
-impl tower_service::Service<http::Uri> for Judge {
-    type Response = TokioIo<TcpStream>;
+impl Service<http::Uri> for Judge {
+    type Response = TokioIo<Counted>;
     type Error = Box<dyn StdError + Send + Sync>;
     type Future = BoxFuture<'static, Result<Self::Response, Self::Error>>;
 
@@ -66,10 +107,11 @@ impl tower_service::Service<http::Uri> for Judge {
     }
 
     fn call(&mut self, uri: http::Uri) -> Self::Future {
-        let hosts = self.0.clone();
+        let Self { hosts, connections, look_ups } = self.clone();
         Box::pin(async move {
             let to = Destination::of(&uri).ok_or("the host is malformed")?;
-            let mut addresses = resolve(&to).await?;
+            let counted = connections.acquire_owned().await?;
+            let mut addresses = resolve(&to, look_ups).await.ok_or(Unresolved)?;
             let first = *addresses.first().ok_or(Unresolved)?;
             addresses.retain(|address| is_allowed(&hosts, &to, *address));
             if addresses.is_empty() {
@@ -85,25 +127,25 @@ impl tower_service::Service<http::Uri> for Judge {
                     })
                 });
             let (stream, _) = select_ok(attempts).await?;
-            stream.set_nodelay(true)?;
-            Ok(TokioIo::new(stream))
+            Ok(TokioIo::new(Counted::new(stream, counted)?))
         })
     }
 }
 
 /// IPv4 first: it is the address that people know, and the one that local servers listen on.
-async fn resolve(to: &Destination) -> Result<Vec<IpAddr>, Unresolved> {
+async fn resolve(to: &Destination, look_ups: Arc<Semaphore>) -> Option<Vec<IpAddr>> {
     let mut addresses: Vec<IpAddr> = match &to.host {
         Host::Ipv4(address) => vec![(*address).into()],
         Host::Ipv6(address) => vec![(*address).into()],
         Host::Domain(name) => {
-            let found =
-                tokio::net::lookup_host((name.as_str(), to.port)).await.map_err(|_| Unresolved)?;
-            found.map(|socket| socket.ip()).collect()
+            let (turn, name) = (look_ups.acquire_owned().await.ok()?, (name.clone(), to.port));
+            let look_up =
+                tokio::task::spawn_blocking(move || (name.to_socket_addrs(), drop(turn)).0);
+            look_up.await.ok()?.ok()?.map(|socket| socket.ip()).collect()
         }
     };
     addresses.sort_by_key(IpAddr::is_ipv6);
-    Ok(addresses)
+    Some(addresses)
 }
 
 #[derive(Debug)]

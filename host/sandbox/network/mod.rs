@@ -2,8 +2,10 @@
 
 mod address;
 mod body;
+mod connection;
 mod connector;
 mod secrets;
+mod sockets;
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -36,7 +38,12 @@ const MOST_RECEIVED_BYTES: u64 = 256 << 20;
 /// One set of header fields.
 const MOST_FIELD_BYTES: usize = 32 << 10;
 const MOST_METHOD_BYTES: usize = 32;
-const BODY_CHUNK_BYTES: usize = 64 << 10;
+/// The longest name that DNS has, and a port.
+const MOST_AUTHORITY_BYTES: usize = 260;
+/// A path with its query. Servers commonly stop at a quarter of this.
+const MOST_TARGET_BYTES: usize = 32 << 10;
+/// Each body that is being written can hold two of these in the host's memory.
+const BODY_CHUNK_BYTES: usize = 16 << 10;
 
 /// One plugin's hosts and secrets, and the connections that its calls share.
 pub struct Network {
@@ -230,16 +237,23 @@ impl Network {
 
 pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
-    // The host keeps each request's method, and wasmtime-wasi-http takes one of any length.
-    let set_method =
-        |mut store: StoreContextMut<State>,
-         (request, method): (Resource<OutgoingRequest>, types::Method)| {
-            if matches!(&method, types::Method::Other(name) if name.len() > MOST_METHOD_BYTES) {
-                return Ok((Err(()),));
-            }
-            Ok((store.data_mut().http().set_method(request, method)?,))
+    sockets::link(linker)?;
+    // The host keeps these parts of each request, and wasmtime-wasi-http takes them at any length.
+    let mut types = linker.instance("wasi:http/types@0.2.12")?;
+    macro_rules! bounded {
+        ($setter:ident($part:ty), $too_long:pat if $condition:expr) => {
+            types.func_wrap(
+                &format!("[method]outgoing-request.{}", stringify!($setter).replace('_', "-")),
+                |mut store: StoreContextMut<State>, (request, part): (Resource<OutgoingRequest>, $part)| {
+                    if matches!(&part, $too_long if $condition) {
+                        return Ok((Err(()),));
+                    }
+                    Ok((store.data_mut().http().$setter(request, part)?,))
+                },
+            )
         };
-    linker
-        .instance("wasi:http/types@0.2.12")?
-        .func_wrap("[method]outgoing-request.set-method", set_method)
+    }
+    bounded!(set_method(types::Method), types::Method::Other(name) if name.len() > MOST_METHOD_BYTES)?;
+    bounded!(set_authority(Option<String>), Some(text) if text.len() > MOST_AUTHORITY_BYTES)?;
+    bounded!(set_path_with_query(Option<String>), Some(text) if text.len() > MOST_TARGET_BYTES)
 }

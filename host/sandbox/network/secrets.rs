@@ -181,10 +181,12 @@ fn spellings(value: &str) -> impl Iterator<Item = String> {
     let quoted = serde_json::Value::from(value).to_string();
     let json = quoted[1..quoted.len() - 1].to_owned();
     let encoded = utf8_percent_encode(value, RESERVED).to_string();
-    // What base64 makes of it at each alignment, less the edges that its neighbours decide.
-    let base64 = (0..3).filter_map(|shift| {
-        let whole = value.as_bytes().get(shift..)?.as_chunks::<3>().0.as_flattened();
-        (whole.len() >= 6).then(|| BASE64_STANDARD.encode(whole))
+    // What base64 makes of it at each alignment, less the two characters that it shares with its
+    // neighbours. A short piece would match by chance.
+    let base64 = (0..3).filter_map(|shift: usize| {
+        let encoded = BASE64_STANDARD.encode(" ".repeat(shift) + value);
+        let own = encoded.get((shift * 8).div_ceil(6)..(shift + value.len()) * 8 / 6)?;
+        (own.len() >= 6).then(|| own.to_owned())
     });
     let others =
         [json.replace('/', "\\/"), encoded.replace("%20", "+"), encoded.replace("%2F", "/")];
