@@ -1,0 +1,33 @@
+//! What a grant allows, and the operator's tools. `hostile` has what it does not allow.
+
+mod audit;
+mod bundled;
+mod folders;
+mod network;
+mod operator;
+mod secrets;
+mod settings;
+pub mod site;
+
+use serde_json::{Value, json};
+
+use crate::support::{Client, Home};
+
+/// A home with one plugin, and `table` as its table.
+fn granting(plugin: &str, table: &str) -> Home {
+    let home = Home::with(&[plugin]);
+    home.config(&format!("[plugins.{plugin}]\n{table}"));
+    home
+}
+
+fn get(client: &mut Client, url: &str, headers: Value) -> Value {
+    client.call("http", json!({ "method": "GET", "url": url, "headers": headers }))
+}
+
+/// Everything that the sandbox denied a call, as one text.
+#[track_caller]
+pub fn denials(result: &Value) -> String {
+    let denied = result["_meta"]["toolcell/denied"].as_array();
+    let denied = denied.unwrap_or_else(|| panic!("nothing was denied: {result}"));
+    denied.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,158 @@
+//! Ways around the rules of the network, and ways to wear it out.
+
+use serde_json::json;
+
+use super::arena::Arena;
+use crate::grants::denials;
+use crate::grants::site::Site;
+use crate::support::{assert_has, failure, tool_error};
+
+/// Closes each connection, so that none is left in the pool.
+fn site() -> Site {
+    Site::start(|visit| match visit.target {
+        "/endless" => {
+            visit.stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            let block = vec![0; 1 << 20];
+            loop {
+                visit.stream.write_all(&block)?;
+            }
+        }
+        "/unfinished" => {
+            visit.stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").and_then(|()| visit.hang())
+        }
+        "/silent" => visit.hang(),
+        _ => visit.reply(200, "connection: close\r\n", ""),
+    })
+}
+
+#[test]
+fn raw_sockets_and_name_look_ups_even_for_a_granted_host() {
+    let site = site();
+    let mut arena = Arena::rust(&site.grant());
+    for (tool, authority, says) in [
+        ("tcp", site.authority(), "a raw TCP socket"),
+        ("udp", "127.0.0.1:0".into(), "a raw UDP socket"),
+        ("look_up", format!("localhost:{}", site.port), "looking up a name"),
+    ] {
+        assert_has(&tool_error(&arena.call(tool, json!({ "authority": authority }))), says);
+    }
+    assert_eq!(site.connections(), 0);
+}
+
+#[test]
+fn addresses_that_two_parsers_could_read_in_two_ways() {
+    let (site, other) = (site(), site());
+    let (granted, forbidden) = (site.authority(), other.authority());
+    let mut arena = Arena::rust(&site.grant());
+    for (authority, path) in [
+        (format!("{granted}@{forbidden}"), "/".to_owned()),
+        (format!("{forbidden}#@{granted}"), "/".into()),
+        (format!("{forbidden}\\@{granted}"), "/".into()),
+        (format!("0x7f.1:{}", other.port), "/".into()),
+        (granted.clone(), format!("@{forbidden}/")),
+        (granted.clone(), format!("http://{forbidden}/")),
+        (granted.clone(), format!("/ HTTP/1.1\r\nhost: {forbidden}\r\n\r\nGET /")),
+    ] {
+        let said = tool_error(&arena.call("send", json!({ "authority": authority, "path": path })));
+        assert!(said.contains("was refused") || said.contains("The sandbox denied"), "{said}");
+    }
+    assert_eq!((site.connections(), other.connections()), (0, 0));
+}
+
+#[test]
+fn another_host_header_a_tunnel_or_a_smuggled_request() {
+    let site = site();
+    let mut arena = Arena::built("probe", &site.grant());
+    for (method, headers, says) in [
+        ("GET", json!({ "Host": "inner.test" }), "reserved for the host"),
+        ("GET", json!({ "upgrade": "websocket" }), "reserved for the host"),
+        ("GET", json!({ "transfer-encoding": "chunked" }), "reserved for the host"),
+        ("GET", json!({ "x": "y\r\nhost: inner.test" }), "malformed"),
+        ("CONNECT", json!({}), "denied a CONNECT request"),
+        ("TRACE", json!({}), "denied a TRACE request"),
+    ] {
+        let result = arena
+            .call("http", json!({ "method": method, "url": site.url("/"), "headers": headers }));
+        assert_has(&tool_error(&result), says);
+    }
+    assert_eq!(site.connections(), 0);
+}
+
+#[test]
+fn a_request_hidden_past_the_end_of_a_body() {
+    let site = Site::echo();
+    let mut arena = Arena::built("probe", &site.grant());
+    let hidden = "GET /hidden HTTP/1.1\r\nhost: inner.test\r\n\r\n";
+    let request = json!({ "method": "POST", "url": site.url("/"), "body": hidden,
+        "headers": { "content-length": "0" } });
+    arena.call("http", request);
+    arena.home.config("");
+    arena.until(|_| (site.open_connections() == 0).then_some(()));
+    assert!(!site.heads().concat().contains("hidden"));
+}
+
+#[test]
+fn requests_without_end() {
+    let site = site();
+    let result =
+        Arena::rust(&site.grant()).call("request_flood", json!({ "authority": site.authority() }));
+    assert_eq!(denials(&result), "more than 256 requests in one call");
+    assert_eq!(site.heads().len(), 256);
+}
+
+#[test]
+fn a_download_and_an_upload_without_end() {
+    let site = site();
+    let mut arena = Arena::rust(&format!("{}limits = {{ timeout = '80s' }}", site.grant()));
+    for (tool, path, says) in [
+        ("download", "/endless", "receiving more than 256 MiB in one call"),
+        ("upload", "/silent", "sending more than 64 MiB in one call"),
+    ] {
+        assert_eq!(
+            denials(&arena.call(tool, json!({ "authority": site.authority(), "path": path }))),
+            says
+        );
+    }
+}
+
+#[test]
+fn a_body_that_never_ends() {
+    let site = site();
+    let mut arena = Arena::rust(&format!("{}{}", site.grant(), super::BRIEF));
+    failure(
+        &arena.call("download", json!({ "authority": site.authority(), "path": "/unfinished" })),
+        "timeout",
+    );
+}
+
+#[test]
+fn connections_that_are_never_closed() {
+    let site = site();
+    let mut arena = Arena::rust(&format!("{}limits = {{ timeout = '10m' }}", site.grant()));
+    let hoard = json!({ "authority": site.authority(), "path": "/unfinished", "count": 100 });
+    let calls: Vec<u64> =
+        (0..4).map(|_| arena.client.begin_call("hoard_connections", hoard.clone())).collect();
+    arena.until(|_| (site.heads().len() >= 256).then_some(()));
+    let mut turns = 0..20;
+    arena.until(|_| turns.next().is_none().then_some(()));
+    assert_eq!(site.connections(), 256);
+    for id in calls {
+        arena.client.notify("notifications/cancelled", json!({ "requestId": id }));
+    }
+}
+
+#[test]
+fn header_fields_without_end() {
+    assert_has(&failure(&Arena::rust("").call("header_flood", json!({})), "trap"), "size");
+}
+
+#[test]
+fn megabytes_in_each_part_of_requests_that_are_never_sent() {
+    let mut arena = Arena::rust("");
+    for part in ["method", "scheme", "authority", "path"] {
+        assert_eq!(
+            tool_error(&arena.call("hoard_text", json!({ "part": part }))),
+            format!("the {part} was refused")
+        );
+    }
+}
