@@ -18,6 +18,7 @@ use rmcp::{ErrorData, RoleServer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::mend;
 use super::outlet::Outlet;
 use super::session::{Session, Terms, is_modern, notification};
 use crate::catalog::{Outcome, Served};
@@ -113,6 +114,7 @@ impl Exchange<'_> {
             let Ok(Reply::Questions { questions, state }) = &mut outcome.reply else {
                 return Ok(Turn::Done(outcome));
             };
+            questions.iter_mut().for_each(|question| mend::form(&mut question.params));
             let questions = std::mem::take(questions);
             history.round += 1;
             history.state = state.as_ref().map(|state| BASE64_STANDARD.encode(state));
@@ -137,9 +139,8 @@ impl Exchange<'_> {
                         return self.input_required(&request, history, questions).map(Turn::Ask);
                     }
                     Some(Question { key, .. }) => format!(
-                        "The plugin's question `{key}` is not valid MCP. A form may have only strings (in the \
-                         formats email, uri, date and date-time), numbers, booleans and choices; sampling \
-                         needs messages and maxTokens."
+                        "The plugin's question `{key}` is not valid MCP. A form may have only strings, \
+                         numbers, booleans and choices; sampling needs messages and maxTokens."
                     ),
                 },
                 (None, false) => match self.ask_all(questions, &mut history).await {

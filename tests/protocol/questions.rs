@@ -117,7 +117,7 @@ fn a_kept_script_goes_on_from_its_question_and_cannot_ask_for_ever() {
 }
 
 #[test]
-fn valid_questions_and_their_answers_pass_unchanged() {
+fn valid_questions_pass_unchanged_and_generated_forms_are_made_valid() {
     let home = Home::new();
     home.write(
         "home/plugins/relay.js",
@@ -166,6 +166,25 @@ fn valid_questions_and_their_answers_pass_unchanged() {
                 said.clone()
             });
         assert_eq!(response["result"]["structuredContent"], said, "{response}");
+    }
+
+    let generated = json!({
+        "note": { "anyOf": [{ "type": "string", "maxLength": 9 }, { "type": "null" }], "default": null },
+        "age": { "type": ["null", "integer"], "format": "uint8" },
+        "id": { "type": "string", "format": "uuid" },
+    });
+    let mended = json!({
+        "note": { "type": "string", "maxLength": 9 },
+        "age": { "type": "integer" },
+        "id": { "type": "string" },
+    });
+    for mut peer in Peer::on_http(&server.at, &answers_all()) {
+        let params = call("form", json!({ "schema": { "properties": generated } }));
+        let response = peer.converse("tools/call", params, |asked| {
+            assert_eq!(asked["params"]["requestedSchema"]["properties"], mended);
+            filled.clone()
+        });
+        assert_eq!(response["result"]["structuredContent"], filled, "{response}");
     }
     let nested = json!({ "properties": { "address": { "type": "object" } } });
     let refused = round(&server.at, call("form", json!({ "schema": nested }))).result();

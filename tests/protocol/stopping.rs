@@ -30,7 +30,7 @@ fn a_dropped_connection_cancels_its_call() {
             peer.begin("tools/call", gate.held_call());
             let (visit, name) = (gate.visit(), peer.name());
             drop(peer);
-            assert!(visit.is_abandoned(), "{name} {route}");
+            assert!(visit.was_abandoned(), "{name} {route}");
             wait_for_cancelled(&home, earlier + 1);
         }
     }
@@ -68,14 +68,14 @@ fn a_session_cancels_a_call_by_notification_and_all_calls_by_ending() {
             peer.send(
                 json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params }),
             );
-            assert!(visit.is_abandoned(), "{way:?} {route}");
+            assert!(visit.was_abandoned(), "{way:?} {route}");
             assert_eq!(text(&peer.call("counter", json!({}))), "1");
         }
         let session = server.at.initialize("2025-11-25", &json!({}));
         let _waiting = session.dispatch("POST /mcp", message(1, "tools/call", gate.held_call()));
         let visit = gate.visit();
         assert_eq!(session.send("DELETE /mcp", "").status, 200);
-        assert!(visit.is_abandoned(), "{route}");
+        assert!(visit.was_abandoned(), "{route}");
         wait_for_cancelled(&home, 3);
     }
 }

@@ -83,7 +83,7 @@ impl Visit {
 
     /// Waits for the visitor to hang up.
     #[track_caller]
-    pub fn is_abandoned(mut self) -> bool {
+    pub fn was_abandoned(mut self) -> bool {
         let read = self.stream.read_to_end(&mut Vec::new());
         !read.is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock)
     }
