@@ -154,6 +154,7 @@ fn vendor_rust_sdk(root: &Path) -> io::Result<()> {
         fs::create_dir_all(root.join(place))?;
         files.extract(root.join(place))?;
     }
+    fs::write(root.join("rustfmt.toml"), "disable_all_formatting = true\n")?;
     RUST_MANIFESTS.files().try_for_each(|manifest| {
         let package = root.join("sdk/rust/workspace").join(manifest.path().with_extension(""));
         fs::create_dir_all(&package)?;

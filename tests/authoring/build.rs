@@ -1,6 +1,7 @@
 //! What `toolcell build` does whatever the language.
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::json;
 
@@ -70,6 +71,17 @@ fn the_trial_has_only_the_plugins_grants_and_claims_no_name() {
 }
 
 #[test]
+fn a_name_that_the_config_keeps_for_another_plugin_is_refused() {
+    let home = Home::new();
+    home.write("voice.js", saying("built"));
+    for key in [format!("digest = 'sha256:{}'", "0".repeat(64)), "path = 'other.js'".into()] {
+        home.config(&format!("[plugins.voice]\n{key}"));
+        assert_has(&home.run(&["build", "voice.js"]).ends(1), "--name");
+    }
+    assert_eq!(names_in(&home, "home/plugins"), [""; 0]);
+}
+
+#[test]
 fn private_files_and_a_home_inside_the_project_are_not_copied() {
     let home = Home::new();
     home.config("");
@@ -132,12 +144,27 @@ fn wit_doc_comments_become_descriptions() {
 }
 
 #[test]
+fn a_rust_binary_is_a_command_and_a_plain_library_is_explained() {
+    let home = Home::new();
+    home.write("plain/Cargo.toml", "[package]\nname = 'plain'\nedition = '2024'\n[workspace]");
+    home.write("plain/src/lib.rs", "");
+    let build = || {
+        let mut build = home.command(&["build", "plain"]);
+        Run::of(build.env("CARGO_TARGET_DIR", home.path("elsewhere")))
+    };
+    assert_has(&build().ends(1), "cdylib");
+    home.write("plain/src/main.rs", r##"fn main() { print!("{}", r#"[{"name": "speak"}]"#) }"##);
+    build().ends(0);
+    assert_has(&speech(&home), "speak");
+}
+
+#[test]
 fn watching_builds_each_save_and_a_server_never_misses_the_plugin() {
     let home = Home::new();
     home.write("voice/index.ts", "export { speak } from './lib/speak.ts';");
     home.write("voice/lib/speak.ts", saying("0"));
     let mut watching = home.command(&["build", "voice", "--watch"]);
-    let watcher = Client::start(&mut watching);
+    let mut watcher = Client::start(&mut watching);
     watcher.logged("Watching");
     let mut client = home.serve(&[]);
     for word in ["1", "2", "3"] {
@@ -148,4 +175,8 @@ fn watching_builds_each_save_and_a_server_never_misses_the_plugin() {
         eventually("the edit", || (text(&client.call("speak", json!({}))) == word).then_some(()));
     }
     assert!(!client.log().contains("no longer serving"), "{}", client.log());
+
+    let id = watcher.child.id().to_string();
+    Run::of(Command::new("sh").args(["-c", "kill -INT $0", &id])).ends(0);
+    assert_eq!(watcher.hang_up(), 0);
 }

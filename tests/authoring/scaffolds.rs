@@ -17,6 +17,8 @@ fn start_to_finish(home: &Home, language: &str, test: &str, placed: &str) -> Str
     }
     let words: Vec<&str> = test.split(' ').collect();
     let mut test = Command::new(words[0]);
+    // So that the macros' dependencies are compiled once, for the test and the plugin alike.
+    let words = [&words[..], if language == "rust" { &["--release"] } else { &[] }].concat();
     let tested = with_toolchains(test.args(&words[1..]).current_dir(home.path("My-tools"))).ends(0);
 
     let built = with_toolchains(home.command(&["build"]).current_dir(home.path("My-tools")));

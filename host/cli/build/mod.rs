@@ -15,7 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use clap::Args;
 
 use self::project::{Kind, Project};
@@ -54,16 +54,11 @@ impl Build {
         if !self.watch {
             return builder.build().await;
         }
-        // Taken before each build, so that an edit during one leads to another.
-        let mut built = watch::stamp(&project);
-        loop {
-            match builder.build().await {
-                Err(error) if error.is::<OutputError>() => return Err(error),
-                Err(error) => complain(&format!("{error:#}")),
-                Ok(()) => {}
-            }
-            remark(&format!("Watching {}; Ctrl-C ends this", project.path.display()));
-            built = watch::changed(&project, built).await;
+        // Ending by returning deletes the dependencies that are kept between builds.
+        tokio::select! {
+            biased;
+            Ok(()) = tokio::signal::ctrl_c() => Ok(()),
+            error = builder.build_each_save() => Err(error),
         }
     }
 }
@@ -78,6 +73,21 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
+    /// Goes on for as long as it can write its output.
+    async fn build_each_save(&mut self) -> Error {
+        // Taken before each build, so that an edit during one leads to another.
+        let mut built = watch::stamp(self.project);
+        loop {
+            match self.build().await {
+                Err(error) if error.is::<OutputError>() => return error,
+                Err(error) => complain(&format!("{error:#}")),
+                Ok(()) => {}
+            }
+            remark(&format!("Watching {}; Ctrl-C ends this", self.project.path.display()));
+            built = watch::changed(self.project, built).await;
+        }
+    }
+
     async fn build(&mut self) -> Result<()> {
         let Project { name, path, .. } = self.project;
         let (kind, settings) = (self.project.kind()?, self.settings()?);
@@ -148,8 +158,18 @@ impl Builder<'_> {
         let Options { home, config: chosen, .. } = self.options;
         let config = Config::load(self.options)?;
         let has_tables = chosen.is_some() || resolve(self.folder) == resolve(&home.plugins);
-        let table = config.plugins.get(&self.project.name);
-        let table = table.filter(|table| has_tables && table.path.is_none());
+        let name = &self.project.name;
+        let table = config.plugins.get(name).filter(|_| has_tables);
+        for (key, is_set) in [
+            ("path", table.is_some_and(|table| table.path.is_some())),
+            ("digest", table.is_some_and(|table| table.digest.is_some())),
+        ] {
+            ensure!(
+                !is_set,
+                "`{key}` in [plugins.{name}] of the config keeps that name for another plugin; \
+                 remove the key, or choose a name with --name"
+            );
+        }
         Ok(table.unwrap_or(&config.ungranted).clone())
     }
 }
