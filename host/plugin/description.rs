@@ -22,7 +22,8 @@ pub const MOST_DESCRIPTION_BYTES: usize = 32 << 10;
 /// All of a plugin's definitions together.
 const MOST_TOTAL_BYTES: usize = 8 << 20;
 /// For checking them, which means compiling their schemas.
-const MOST_CHECKING_TIME: Duration = Duration::from_secs(20);
+pub const MOST_CHECKING_TIME: Duration = Duration::from_secs(20);
+pub const TOO_SLOW: &str = "its schemas take too long to check; simplify them";
 /// A definition up to this size, without patterns or references, compiles in no time.
 const LIGHT_BYTES: usize = 4 << 10;
 
@@ -154,10 +155,7 @@ impl Description {
             );
             let (mut kept, mut names) = (Vec::new(), HashSet::new());
             for json in items {
-                ensure!(
-                    began.elapsed() < MOST_CHECKING_TIME,
-                    "its schemas take too long to check; simplify them"
-                );
+                ensure!(began.elapsed() < MOST_CHECKING_TIME, TOO_SLOW);
                 match check_one(&json, check) {
                     Ok(definition) if names.insert(definition.name.clone()) => {
                         kept.push(definition)

@@ -13,6 +13,9 @@ use super::schema::children;
 const MOST_CHAIN: usize = 32;
 /// Subschemas and the places that references may lead to, together.
 const MOST_LINKS: usize = 100_000;
+/// Subschemas with an `$id`, in a schema with references. The validator compiles each anew for every
+/// order in which they can be reached.
+const MOST_RESOURCES: usize = 3;
 /// No deeper value gets past the parser.
 const MOST_NESTING: usize = 128;
 /// For a schema of up to this many levels, it is not worth measuring how deep a value goes.
@@ -99,6 +102,12 @@ fn visit(
     Ok(())
 }
 
+/// In that draft, `$id` is spelled `id`.
+fn mentions_draft_4(value: &Value) -> bool {
+    value.get("$schema").and_then(Value::as_str).is_some_and(|draft| draft.contains("draft-04"))
+        || children(value).any(mentions_draft_4)
+}
+
 struct Graph<'a> {
     /// The root, and whatever has an id, since a reference may start at any of them.
     bases: Vec<&'a Value>,
@@ -110,11 +119,11 @@ struct Graph<'a> {
 impl<'a> Graph<'a> {
     fn new(root: &'a Value) -> Self {
         let (mut bases, mut anchors) = (vec![root], HashMap::<_, Vec<_>>::new());
-        let mut pending = vec![root];
+        let (mut pending, is_draft_4) = (vec![root], mentions_draft_4(root));
         while let Some(value) = pending.pop() {
             let text = |key: &str| value.get(key)?.as_str();
-            let ids = ["$id", "id"].map(text).into_iter().flatten();
-            if ids.clone().next().is_some() && !std::ptr::eq(value, root) {
+            let ids = ["$id"].into_iter().chain(is_draft_4.then_some("id")).filter_map(text);
+            if ids.clone().any(|id| !id.starts_with('#')) && !std::ptr::eq(value, root) {
                 bases.push(value);
             }
             let named = ["$anchor", "$dynamicAnchor"].map(text).into_iter().flatten();
@@ -153,7 +162,11 @@ impl<'a> Graph<'a> {
                 node.keywords += 1;
                 let (kind, next): (_, Vec<&Value>) = match keyword.as_str() {
                     "$ref" | "$dynamicRef" | "$recursiveRef" => {
-                        links += self.bases.len();
+                        if self.bases.len() > 1 + MOST_RESOURCES {
+                            return Err(format!(
+                                "over {MOST_RESOURCES} of its subschemas have an `$id`; refer to them as `#/$defs/NAME` instead"
+                            ));
+                        }
                         (&mut node.same_value, self.targets(value.as_str().unwrap_or_default()))
                     }
                     "allOf" | "anyOf" | "oneOf" | "dependentSchemas" => {

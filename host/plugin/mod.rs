@@ -312,8 +312,10 @@ async fn describe(runner: &Arc<Runner>, settings: &PluginSettings) -> Result<Des
         }
     };
     let (kind, imports) = (program.kind(), program.linked.imports());
-    let description =
-        runner.sandbox.workers.block(move || Description::check(kind, imports, declared)).await?;
+    let checking =
+        runner.sandbox.workers.block(move || Description::check(kind, imports, declared));
+    let checked = tokio::time::timeout(description::MOST_CHECKING_TIME, checking).await;
+    let description = checked.map_err(|_| anyhow!(description::TOO_SLOW))??;
     if description.is_empty() {
         let reasons = description
             .skipped

@@ -23,6 +23,7 @@ const BACKTRACKING: [&str; 21] = [
 ];
 /// Schema size times value size, past which a check may take longer than a turn.
 const HEAVY_WORK: usize = 1 << 25;
+const LIGHT_SET_BYTES: usize = 4 << 10;
 /// Keywords for one value, past which a check needs the stack of a thread of its own.
 const HEAVY_EFFORT: usize = 1024;
 /// Errors that the validator may have to gather to say why a value does not fit.
@@ -60,15 +61,24 @@ impl Schema {
             .map_err(|error| format!("{} at `{}`", error.masked(), error.instance_path()))?;
         let text = schema.to_string();
         let has = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        // Size says nothing of what these take, or of a pattern that has to backtrack.
-        let is_unruly = has(&["\"unevaluated"]) || (patterns > 0 && has(&BACKTRACKING));
-        let weight = if is_unruly { usize::MAX } else { text.len() * (1 + 1000 * patterns.min(1)) };
+        // Size says nothing of what these take.
+        let is_unruly = has(&["\"unevaluated", "\"multipleOf\""])
+            || (patterns > 0 && has(&BACKTRACKING))
+            || may_have_a_vast_number(&text);
+        // Numbers can be made to collide, and then each item is compared with every other.
+        let least = if has(&["\"uniqueItems\""]) { HEAVY_WORK / LIGHT_SET_BYTES } else { 0 };
+        let weight = if is_unruly {
+            usize::MAX
+        } else {
+            least.max(text.len() * (1 + 1000 * patterns.min(1)))
+        };
         Ok(Self { schema, validator, weight, effort, forks: has(&["\"anyOf\"", "\"oneOf\""]) })
     }
 
     pub fn is_heavy_for(&self, json: &str) -> bool {
         self.weight.saturating_mul(json.len()) > HEAVY_WORK
             || self.effort.per_value(json) > HEAVY_EFFORT
+            || may_have_a_vast_number(json)
     }
 
     pub fn check(&self, json: &str) -> Result<(), String> {
@@ -120,6 +130,22 @@ impl Schema {
         drop(value);
         self.check(&arguments).map(|()| arguments)
     }
+}
+
+/// Such as `7e9000`, which the validator writes out to compute with.
+fn may_have_a_vast_number(json: &str) -> bool {
+    let bytes = json.as_bytes();
+    memchr::memchr2_iter(b'e', b'E', bytes).any(|at| {
+        at > 0 && bytes[at - 1].is_ascii_digit() && {
+            let exponent = bytes[at + 1..]
+                .iter()
+                .take_while(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-'))
+                .count();
+            // What follows tells a number from the inside of a digest or an id.
+            exponent >= 3
+                && bytes.get(at + 1 + exponent).is_none_or(|next| b",]} \t\r\n".contains(next))
+        }
+    })
 }
 
 pub fn children(value: &Value) -> impl Iterator<Item = &Value> {

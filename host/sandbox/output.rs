@@ -68,10 +68,10 @@ impl Output {
                 }
             }
         }
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            if self.logged > MOST_LOGGED_BYTES {
-                break;
-            }
+        let mut pieces = bytes.split_inclusive(|byte| *byte == b'\n');
+        while self.logged <= MOST_LOGGED_BYTES
+            && let Some(piece) = pieces.next()
+        {
             let line = &mut self.unfinished_lines[channel as usize];
             line.extend_from_slice(&piece[..piece.len().min(MOST_LOGGED_BYTES)]);
             if piece.ends_with(b"\n") || line.len() >= MOST_LOGGED_BYTES {

@@ -35,7 +35,10 @@ impl Arena {
         home.write("rw/own.txt", "own");
         symlink("../outside.txt", home.path("rw/relative")).unwrap();
         symlink(home.path("outside.txt"), home.path("rw/absolute")).unwrap();
-        let mut arena = Self { client: home.serve(&[]), home, memory: 0, files: 0 };
+        // Left to itself, the allocator hands freed memory back only after thousands more calls.
+        let mut client = Client::start(home.command(&["serve"]).env("MIMALLOC_PURGE_DELAY", "0"));
+        client.initialize("2025-11-25", json!({}));
+        let mut arena = Self { client, home, memory: 0, files: 0 };
         arena.client.tools();
         arena.ask_the_neighbour();
         (arena.memory, arena.files) = (arena.kib("RssAnon:"), arena.open_files().len());

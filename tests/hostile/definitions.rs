@@ -177,6 +177,53 @@ fn an_error_for_each_item_and_each_alternative() {
 }
 
 #[test]
+fn a_chain_of_references_through_thousands_of_items() {
+    let schema = chain(4000, |next| json!({ "type": "array", "items": next }), json!({}));
+    assert_has(&failure(&returning(schema, &arrays(100), ""), "trap"), "is not of type");
+}
+
+#[test]
+fn unevaluated_items_at_every_level() {
+    let link =
+        |next: Value| json!({ "anyOf": [next, next], "unevaluatedItems": { "$ref": "#/$defs/0" } });
+    failure(&returning(chain(14, link, json!({})), &arrays(100), super::BRIEF), "timeout");
+}
+
+/// Resources that each have an anchor of their own, and refer to all of them.
+fn resources(count: usize) -> Value {
+    let to_all: Map<String, Value> =
+        (0..count).map(|n| (n.to_string(), json!({ "$ref": format!("r{n}") }))).collect();
+    let resource = |n: usize| {
+        json!({ "$id": format!("r{n}"), "$dynamicAnchor": format!("a{n}"), "properties": to_all,
+            "items": { "$dynamicRef": format!("#a{n}") } })
+    };
+    let all: Map<String, Value> = (0..count).map(|n| (n.to_string(), resource(n))).collect();
+    json!({ "$id": "https://schema.test/", "properties": to_all, "$defs": all })
+}
+
+#[test]
+fn resources_that_can_be_reached_in_a_trillion_orders() {
+    text(&returning(resources(3), "0", ""));
+    left_out(json!({ "inputSchema": resources(15) }), "over 3 of its subschemas have an `$id`");
+}
+
+#[test]
+fn anchors_and_properties_that_can_be_reached_by_a_trillion_paths() {
+    let link = |next: Value| json!({ "properties": { "a": next, "b": next }, "unevaluatedProperties": false });
+    let mut schema = chain(40, link, json!({ "$dynamicRef": "#a0" }));
+    (0..40).for_each(|n| schema["$defs"][n.to_string()]["$dynamicAnchor"] = format!("a{n}").into());
+    schema["$defs"]["40"] = json!({ "items": schema["$defs"]["40"].take() });
+    text(&returning(schema, "0", ""));
+}
+
+#[test]
+fn unevaluated_properties_over_a_billion_paths() {
+    let link =
+        |next: Value| json!({ "allOf": vec![next; 4], "unevaluatedProperties": false, "if": true });
+    text(&returning(chain(15, link, json!({})), "0", ""));
+}
+
+#[test]
 fn a_pattern_that_backtracks_without_end() {
     let schema = json!({ "properties": { "x": { "pattern": r"^(a|a|aa)*\1b$" } } });
     let result = returning(schema, &format!("\"{}\"", "a".repeat(100)), "");
@@ -189,6 +236,26 @@ fn a_check_that_outlasts_the_call() {
         json!({ "properties": { "x": { "items": { "not": { "pattern": r"^(a|a)*\1b$" } } } } });
     let result = returning(schema, &json!(vec!["a".repeat(12); 400_000]).to_string(), super::BRIEF);
     failure(&result, "timeout");
+}
+
+#[test]
+fn a_short_list_of_numbers_that_are_slow_to_compare() {
+    let list = |item: fn(usize) -> String| {
+        format!("[{}]", Vec::from_iter((1..20_000).map(item)).join(","))
+    };
+    for (schema, numbers) in [
+        (json!({ "items": { "multipleOf": 0.7 } }), list(|_| "7e9000".into())),
+        (
+            json!({ "items": { "allOf": vec![json!({ "minimum": 0.5 }); 5] } }),
+            list(|_| "7e9000".into()),
+        ),
+        (json!({ "uniqueItems": true }), list(|n| format!("1.{n:020}1"))),
+    ] {
+        failure(
+            &returning(json!({ "properties": { "x": schema } }), &numbers, super::BRIEF),
+            "timeout",
+        );
+    }
 }
 
 #[test]

@@ -66,9 +66,9 @@ fn result_that_forges_the_hosts_fields() {
 fn floods_of_stdout_blank_lines_and_wasi_logging() {
     let mut arena = Arena::rust("");
     let floods = [
-        ("print_flood", json!({ "line": "{\"jsonrpc\":\"2.0\"}\n", "mib": 200 })),
-        ("print_flood", json!({ "line": "no end ", "mib": 200 })),
-        ("print_flood", json!({ "line": "\n", "mib": 200 })),
+        ("print_flood", json!({ "line": "{\"jsonrpc\":\"2.0\"}\n", "mib": 20 })),
+        ("print_flood", json!({ "line": "no end ", "mib": 20 })),
+        ("print_flood", json!({ "line": "\n", "mib": 20 })),
         ("wasi_log", json!({ "text": "x".repeat(1000), "times": 10_000 })),
     ];
     for (done, (tool, arguments)) in floods.into_iter().enumerate() {

@@ -109,11 +109,9 @@ fn an_import_that_the_host_does_not_offer() {
 
 #[test]
 fn looping_while_it_describes_itself() {
-    refused(
-        r#"(module (func (export "_start") (loop (br 0))))"#,
-        "limits = { fuel = 1 }",
-        "limit of",
-    );
+    let wat = r#"(module (memory 1) (func (export "_start")
+      (loop (memory.fill (i32.const 0) (i32.const 0) (i32.const 0x4000)) (br 0))))"#;
+    refused(wat, "limits = { fuel = 1, timeout = '80s' }", "fuel limit of 5000000000");
 }
 
 #[test]
