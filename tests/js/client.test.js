@@ -27,6 +27,7 @@ const server = await serve(
         return [canAsk("user"), reply.content.text, folders[0].uri];
       }
       export const confirm = async () => (await elicit("Sure?")).action;
+      export const kindOfAnswer = async () => typeof (await elicit("Id?")).content.id;
       export async function endless(how) {
         cancellation().addEventListener("abort", () => events.push("aborted"));
         progress(0);
@@ -106,4 +107,9 @@ for (const how of ["sleep", "spin"]) {
 test("a timer that outlives its call fires before a later one", async () => {
   await server.call("remind");
   await eventually(async () => (await server.json("drain")).includes("reminded"));
+});
+
+test("an integer in an answer that a number cannot hold is not rounded", async () => {
+  client.setRequestHandler(ElicitRequestSchema, () => ({ action: "accept", content: { id: 2 ** 60 } }));
+  assert.equal((await server.call("kindOfAnswer")).content[0].text, "bigint");
 });

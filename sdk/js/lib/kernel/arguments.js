@@ -34,7 +34,7 @@ export function parseArguments(json, schema, converts, mayRound) {
  * @param {unknown} value
  * @param {{ source?: string }} [context]
  */
-function keepLongIntegers(_key, value, context) {
+export function keepLongIntegers(_key, value, context) {
   if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
   const digits = /^(-?\d+)(\.0+)?$/.exec(context?.source ?? "")?.[1];
   return digits ? BigInt(digits) : value;

@@ -1,6 +1,7 @@
 // The event loop. It turns only while the host waits for a task: the top level, or one call.
 
 import native from "../native.js";
+import { keepLongIntegers } from "./arguments.js";
 import { explain } from "./errors.js";
 
 /** @import { Question } from "../native.js" */
@@ -37,7 +38,7 @@ export class Task {
   answer(answers) {
     this.questions = this.questions.filter(({ key, resolve }) => {
       const answer = answers.get(key);
-      if (answer !== undefined) resolve(JSON.parse(answer));
+      if (answer !== undefined) resolve(JSON.parse(answer, keepLongIntegers));
       return answer === undefined;
     });
   }
