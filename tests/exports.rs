@@ -56,11 +56,11 @@ fn instance(schema: &Value, random: &mut Rng) -> Value {
                 schema["required"].as_array().unwrap().iter().any(|required| required == name)
             };
             let fields = schema["properties"].as_object().unwrap().iter();
-            fields
-                .filter_map(|(name, schema)| {
-                    (is_required(name) || random.bool())
-                        .then(|| (name.clone(), instance(schema, random)))
-                })
+            let given: Vec<_> =
+                fields.filter(|(name, _)| is_required(name) || random.bool()).collect();
+            given
+                .into_iter()
+                .map(|(name, schema)| (name.clone(), instance(schema, random)))
                 .collect()
         }
     }
@@ -161,9 +161,8 @@ fn a_value_that_does_not_fit_is_refused_and_never_rounded() {
     );
     assert_eq!(client.call("discard", json!({ "text": "x" }))["content"], json!([]));
     let bytes = vec![7; 1 << 20];
-    assert!(
-        text(&client.call("same_bytes", json!({ "value": bytes }))) == json!(bytes).to_string()
-    );
+    let returned = text(&client.call("same_bytes", json!({ "value": bytes })));
+    assert!(serde_json::from_str::<Vec<i32>>(&returned).unwrap() == bytes);
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn version(number: u32) -> Vec<u8> {
 fn await_version(client: &mut Client, number: u32) {
     eventually(&format!("version {number}"), || {
         let response = client.request("tools/call", json!({ "name": "version" }));
-        (response["result"]["content"][0]["text"] == number.to_string()).then_some(())
+        (response["result"]["content"][0]["text"].as_str()?.parse() == Ok(number)).then_some(())
     });
 }
 

@@ -10,17 +10,16 @@ use rmcp::model::{
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer, ServiceExt};
-use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::decode::{Decoded, decode, parse_error};
 use super::direct::DirectCall;
 use super::handler::Handler;
 use super::outlet::{Message, Outlet, outlet};
 use super::session::Session;
-use super::{Server, changes, mend};
+use super::{Server, changes};
 use crate::catalog::Caller;
 use crate::support::lock;
 use crate::support::turn::first_turn;
@@ -129,10 +128,12 @@ impl Connection {
         };
         match DirectCall::decode(message, &self.session).filter(|call| !would_overtake(call)) {
             Some(call) => self.run(call, outlet).await,
-            None => match decode(mend::null_arguments(message).as_deref().unwrap_or(message)) {
-                Ok(message) => self.pass_on(message, outlet).await,
-                Err(None) => tracing::debug!("ignored a malformed notification"),
-                Err(Some((id, error))) => outlet.fail(id.as_ref(), &error),
+            None => match decode(message) {
+                Decoded::Message(message) => self.pass_on(*message, outlet).await,
+                Decoded::MalformedNotification => {
+                    tracing::debug!("ignored a malformed notification")
+                }
+                Decoded::Refused(id, error) => outlet.fail(id.as_ref(), &error),
             },
         }
     }
@@ -230,45 +231,6 @@ impl Drop for Connection {
         self.session.closing.cancel();
         lock(&self.requests.pending).clear();
         self.close_stream();
-    }
-}
-
-fn parse_error(error: &serde_json::Error) -> ErrorData {
-    ErrorData::parse_error(format!("Parse error: {error}"), None)
-}
-
-/// The error is what to answer, with the request's id where it can be read.
-fn decode(message: &[u8]) -> Result<ClientJsonRpcMessage, Option<(Option<RequestId>, ErrorData)>> {
-    #[derive(Default, Deserialize)]
-    struct Outline {
-        id: Option<Value>,
-        method: Option<Value>,
-    }
-    let decoded = serde_json::from_slice(message);
-    if let Ok(
-        message @ (JsonRpcMessage::Request(_)
-        | JsonRpcMessage::Response(_)
-        | JsonRpcMessage::Error(_)),
-    ) = decoded
-    {
-        return Ok(message);
-    }
-    let json: &RawValue =
-        serde_json::from_slice(message).map_err(|error| (None, parse_error(&error)))?;
-    match (decoded, serde_json::from_str(json.get()).unwrap_or_default()) {
-        (Ok(notification), Outline { id: None, .. }) => Ok(notification),
-        (_, Outline { id: None, method: Some(Value::String(method)) })
-            if method.starts_with("notifications/") =>
-        {
-            Err(None)
-        }
-        (_, Outline { id, .. }) => {
-            let why = r#"Invalid request: it needs "jsonrpc": "2.0", a string or integer id, a method, and an object as params"#;
-            Err(Some((
-                id.and_then(|id| serde_json::from_value(id).ok()),
-                ErrorData::invalid_request(why, None),
-            )))
-        }
     }
 }
 

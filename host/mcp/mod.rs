@@ -9,6 +9,7 @@
 
 mod changes;
 mod connection;
+mod decode;
 mod direct;
 mod handler;
 pub mod http;

@@ -43,6 +43,8 @@ use crate::config::HostLimits;
 use crate::support::digest::Digest;
 use crate::support::lock;
 
+type Loaded = HashMap<(Digest, Allocation), Weak<OnceCell<Linked>>>;
+
 /// What all plugins of one process share.
 pub struct Sandbox {
     engines: Engines,
@@ -51,7 +53,7 @@ pub struct Sandbox {
     budget: Arc<Budget>,
     limits: Mutex<HostLimits>,
     /// So that plugins with the same content, such as all scripts of a language, share their code.
-    loaded: Mutex<HashMap<(Digest, Allocation), Weak<OnceCell<Linked>>>>,
+    loaded: Mutex<Loaded>,
     pooling: bool,
 }
 
