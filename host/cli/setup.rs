@@ -1,6 +1,7 @@
 //! `toolcell setup`
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
@@ -9,6 +10,7 @@ use super::python;
 use super::terminal::{Spinner, show};
 use crate::config::{Config, Options};
 use crate::plugin::script::{Language, python_runtime};
+use crate::plugin::source::is_wasm;
 use crate::sandbox::Sandbox;
 use crate::support::digest::Digest;
 use crate::support::files::{hold, temporary_in};
@@ -45,13 +47,23 @@ impl Setup {
         if is_new {
             // Last, so that a running host finds it compiled.
             built.persist(&path)?;
+            remove_others(&path);
         }
         drop(spinner);
         show(&format!("Python is ready. Put a .py file into {}", options.home.plugins.display()))
     }
 }
 
-async fn compile(sandbox: &Sandbox, key: Digest, runtime: &std::path::Path) -> Result<()> {
+/// The runtimes of other versions of toolcell, 50 MB each. One that cannot be removed does no harm.
+fn remove_others(runtime: &Path) {
+    let entries = runtime.parent().and_then(|folder| fs::read_dir(folder).ok());
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    paths
+        .filter(|path| is_wasm(path) && path != runtime)
+        .for_each(|path| drop(fs::remove_file(path)));
+}
+
+async fn compile(sandbox: &Sandbox, key: Digest, runtime: &Path) -> Result<()> {
     sandbox
         .link(&sandbox.code(key, true), "the Python runtime", || Ok(fs::read(runtime)?.into()))
         .await
