@@ -17,7 +17,7 @@ use crate::support::text::size;
 use crate::support::{json, lock};
 
 /// How long records gather before they are written together.
-const GATHERING: Duration = Duration::from_millis(25);
+const GATHERING: Duration = Duration::from_millis(10);
 /// What may wait for a disk that has stalled. Past it, records are counted and dropped.
 const MOST_WAITING_BYTES: usize = 64 << 20;
 const MOST_ARGUMENT_BYTES: usize = 64 << 10;

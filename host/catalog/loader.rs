@@ -87,6 +87,10 @@ impl Loader {
             let _ = create_private_dir(&self.options.home.plugins);
         }
         self.look(self.started);
+        if self.slots.values().any(|slot| slot.origin().is_compiled()) {
+            let sandbox = self.loads.sandbox.clone();
+            tokio::task::spawn_blocking(move || sandbox.warm_up());
+        }
         let mut watcher = None;
         // The first look by the clock also sets the watches, once the start is no longer held up by it.
         let (mut next_look, mut next_prune) =
@@ -97,25 +101,24 @@ impl Loader {
                 || !self.snapshots.borrow().is_settled
                 || self.slots.values().any(Slot::is_staged);
             tokio::select! {
-                Some(finished) = self.finished.recv() => {
-                    let others = std::iter::from_fn(|| self.finished.try_recv().ok());
-                    for finished in [finished].into_iter().chain(others.collect::<Vec<_>>()) {
-                        self.is_dirty |= self.slots.get_mut(&finished.name).is_some_and(|slot| slot.finish(finished, &self.loads));
-                    }
-                }
+                Some(finished) = self.finished.recv() => self.finish(finished),
                 Some((name, listing)) = relistings.recv() => {
-                    self.slots.get_mut(&name).into_iter().for_each(|slot| slot.relist(listing, &self.loads));
+                    if let Some(slot) = self.slots.get_mut(&name) {
+                        slot.relist(listing, &self.loads);
+                    }
                 }
                 () = tokio::time::sleep(BEAT), if is_waiting => {}
-                is_stirred = due(watcher.as_ref(), next_look), if self.mode == Mode::Serve => {
-                    let watcher = watcher.get_or_insert_with(Watcher::new);
-                    if is_stirred {
-                        watcher.calm().await;
-                    }
+                () = due(watcher.as_mut(), next_look), if self.mode == Mode::Serve => {
                     self.read_config();
                     let places = self.look(Instant::now());
-                    let is_unsure = self.follow(watcher, places) || self.config_text.1.is_some() || self.slots.values().any(Slot::is_missing);
-                    next_look = Instant::now() + if is_unsure { BEAT } else { POLL };
+                    // Setting the watches anew is slow, so it waits until a reload is on its way.
+                    next_look = if Instant::now() < next_look {
+                        next_look.min(Instant::now() + BEAT)
+                    } else {
+                        let watcher = watcher.get_or_insert_with(Watcher::new);
+                        let is_unsure = self.follow(watcher, places) || self.is_in_grace();
+                        Instant::now() + if is_unsure { BEAT } else { POLL }
+                    };
                     if Instant::now() > next_prune {
                         next_prune += PRUNE_EVERY;
                         self.loads.sandbox.cache.prune();
@@ -123,6 +126,21 @@ impl Loader {
                 }
             }
         }
+    }
+
+    /// Takes in `first` and every other load that has ended meanwhile.
+    fn finish(&mut self, first: Finished) {
+        let mut next = Some(first);
+        while let Some(finished) = next {
+            let slot = self.slots.get_mut(&finished.name);
+            self.is_dirty |= slot.is_some_and(|slot| slot.finish(finished, &self.loads));
+            next = self.finished.try_recv().ok();
+        }
+    }
+
+    /// Something is gone that may only be on its way back.
+    fn is_in_grace(&self) -> bool {
+        self.config_text.1.is_some() || self.slots.values().any(Slot::is_missing)
     }
 
     /// A broken config leaves the last good one in force.
@@ -299,15 +317,12 @@ impl Loader {
     }
 }
 
-/// Says whether it was the watcher that ended the wait.
-async fn due(watcher: Option<&Watcher>, next_look: Instant) -> bool {
-    let stirred = async {
-        match watcher {
-            Some(watcher) => watcher.stirred().await,
-            None => std::future::pending().await,
-        }
-    };
-    tokio::time::timeout_at(next_look.into(), stirred).await.is_ok()
+/// Waits until it is time to look at the files.
+async fn due(watcher: Option<&mut Watcher>, next_look: Instant) {
+    match watcher {
+        Some(watcher) => watcher.wait(next_look).await,
+        None => tokio::time::sleep_until(next_look.into()).await,
+    }
 }
 
 fn present<'a>(slots: &'a BTreeMap<String, Slot>, clashing: &'a [String]) -> Present<'a> {

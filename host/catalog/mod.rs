@@ -70,8 +70,6 @@ impl Catalog {
         let sandbox =
             Arc::new(Sandbox::new(&options.home.cache, config.host, mode == Mode::Serve)?);
         // The other cores are idle while the files are read and the client shakes hands.
-        let cold = sandbox.clone();
-        std::thread::spawn(move || cold.warm_up());
         std::thread::spawn(crate::plugin::warm_up);
         let config = Arc::new(config);
         let (publish, snapshots) =

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
+use tokio::time::timeout_at;
 
 use crate::support::files::{resolve, resolve_entry};
 use crate::support::lock;
@@ -23,6 +24,8 @@ pub struct Watcher {
     watched: HashMap<PathBuf, Identity>,
     interests: Arc<Mutex<Vec<PathBuf>>>,
     stirred: Arc<Notify>,
+    /// When its first and its last event came.
+    burst: Option<(Instant, Instant)>,
 }
 
 impl Watcher {
@@ -39,7 +42,7 @@ impl Watcher {
         let system = notify::recommended_watcher(on_event).inspect_err(|error| {
             tracing::warn!("cannot watch files ({error}), so changes take a second or two")
         });
-        Self { system: system.ok(), watched: HashMap::new(), interests, stirred }
+        Self { system: system.ok(), watched: HashMap::new(), interests, stirred, burst: None }
     }
 
     /// Watches `paths`, which need not exist, and the `folders` inside them. Says whether it began
@@ -73,16 +76,21 @@ impl Watcher {
         self.watched.len() > before
     }
 
-    /// Cancel-safe, unlike [`Self::calm`], which should follow it.
-    pub async fn stirred(&self) {
-        self.stirred.notified().await;
-    }
-
-    pub async fn calm(&self) {
-        let began = Instant::now();
-        while began.elapsed() < LONGEST_BURST
-            && tokio::time::timeout(QUIET, self.stirred()).await.is_ok()
-        {}
+    /// Waits for a burst of events to end, or without one for `deadline`. Cancel-safe.
+    pub async fn wait(&mut self, deadline: Instant) {
+        loop {
+            let end = self
+                .burst
+                .map_or(deadline, |(began, last)| (last + QUIET).min(began + LONGEST_BURST));
+            if Instant::now() >= end
+                || timeout_at(end.into(), self.stirred.notified()).await.is_err()
+            {
+                self.burst = None;
+                return;
+            }
+            let now = Instant::now();
+            self.burst = Some((self.burst.map_or(now, |(began, _)| began), now));
+        }
     }
 }
 

@@ -127,7 +127,8 @@ impl Handler {
             context.meta.get_progress_token(),
             context.meta.log_level(),
         );
-        Exchange { session: &self.0, context, served, terms }.run(request, retry).await
+        // Boxed, or every request would be as large as this, a subscription that idles for days too.
+        Box::pin(Exchange { session: &self.0, context, served, terms }.run(request, retry)).await
     }
 
     async fn call(&self, params: CallToolRequestParams, context: &Context) -> Answer<Turn> {

@@ -72,11 +72,19 @@ pub fn stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn is_script(path: &Path) -> bool {
+    Language::of(path).is_some() || path.is_dir()
+}
+
 pub fn is_wasm(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("wasm"))
 }
 
 impl Origin {
+    pub fn is_compiled(&self) -> bool {
+        !matches!(self, Self::Path(path) if is_script(path))
+    }
+
     /// Changes whenever reading again might give something else.
     pub fn stamp(&self, home: &Home) -> u64 {
         let Self::Path(path) = self else { return 0 };
@@ -132,7 +140,7 @@ pub struct Source {
 impl Source {
     pub fn read(origin: Origin, cache: &Cache) -> Result<Self> {
         if let Origin::Path(path) = &origin
-            && (path.is_dir() || Language::of(path).is_some())
+            && is_script(path)
         {
             let (script, digest) = Script::copy(path, cache)?;
             return Ok(Self { origin, digest, script: Some(script) });

@@ -118,6 +118,8 @@ pub fn child(length: usize, memory: u64) -> Result<()> {
         engine.precompile_module(&wasm)?
     };
     let mut output = std::io::stdout().lock();
-    output.write_all(&compiled)?;
+    // The system caches a file in pieces as large as its writes, and maps a piece whole. One large
+    // write would make a host keep megabytes resident that it never runs.
+    compiled.chunks(64 << 10).try_for_each(|piece| output.write_all(piece))?;
     Ok(output.flush()?)
 }
