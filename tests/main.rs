@@ -7,6 +7,7 @@ mod authoring;
 mod cli;
 mod command;
 mod config;
+mod docs;
 mod exports;
 mod grants;
 mod hostile;

@@ -1,0 +1,83 @@
+//! What the manual shows works as it is written.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::{Home, Run, assert_has, repo};
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let paths = fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = paths
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"))
+        .chain([repo("README.md")]);
+    pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .collect()
+}
+
+#[test]
+fn the_readmes_commands_run_in_a_clean_home() {
+    let (home, readme) = (Home::with_own_cache(), fs::read_to_string(repo("README.md")).unwrap());
+    home.write("user/notes/shopping.md", "tea");
+    home.write("notes.ts", blocks(&readme, "ts")[0]);
+    let lines = blocks(&readme, "sh")
+        .into_iter()
+        .flat_map(str::lines)
+        .map(|line| line.replace("cargo run --release --", "toolcell"));
+    // The other two are this test run itself, and the install that scripts/check-install checks.
+    let (commands, others): (Vec<_>, Vec<_>) =
+        lines.partition(|line| line.starts_with("toolcell "));
+    assert!(
+        matches!(&others[..], [test, install] if test.starts_with("scripts/test") && install.starts_with("cargo install"))
+    );
+
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-ec", &commands.join("\n")])
+        .current_dir(home.path(""))
+        .env_clear()
+        .stdin(std::process::Stdio::null());
+    shell.env("HOME", home.path("user")).env("GITHUB_TOKEN", "a-token-for-the-test");
+    let said =
+        Run::of(shell.env("PATH", Path::new(env!("CARGO_BIN_EXE_toolcell")).parent().unwrap()))
+            .ends(0);
+    ["Hello, Ada!", r#"["shopping.md"]"#, "sent only to api.github.com"]
+        .iter()
+        .for_each(|part| assert_has(&said, part));
+    assert_has(&home.read("user/.claude.json"), env!("CARGO_BIN_EXE_toolcell"));
+}
+
+#[test]
+fn every_config_sample_is_a_valid_config() {
+    let (home, mut samples) = (Home::new(), 0);
+    for (path, page) in pages() {
+        for sample in
+            blocks(&page, "toml").into_iter().filter(|sample| !sample.contains("[dependencies]"))
+        {
+            home.config(sample);
+            let run = Run::of(home.command(&["list"]).env("HOME", home.path("user")));
+            assert_eq!(run.status, 0, "{}:\n{sample}\n{}", path.display(), run.stderr);
+            samples += 1;
+        }
+    }
+    assert!(samples >= 8);
+}
+
+#[test]
+fn every_link_leads_to_a_file() {
+    for (path, page) in pages() {
+        let prose: String =
+            page.split("```").step_by(2).flat_map(|text| text.split('`').step_by(2)).collect();
+        let targets = prose.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            assert!(path.with_file_name(target).exists(), "{} links to {target}", path.display());
+        }
+    }
+}
