@@ -9,13 +9,14 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Client, Home, Run, answering, assert_has, eventually, failure, modern, text, tool_error,
+    Client, Home, Run, answering, assert_has, call, eventually, failure, message, modern, text,
+    tool_error,
 };
 
 const INITIALIZE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}"#;
 
 fn call_line(id: u64, tool: &str, arguments: Value) -> String {
-    json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": { "name": tool, "arguments": arguments } }).to_string()
+    message(id, "tools/call", call(tool, arguments)).to_string()
 }
 
 #[test]

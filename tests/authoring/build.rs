@@ -1,8 +1,8 @@
 //! What `toolcell build` does whatever the language.
 
 use std::fs;
-use std::process::Command;
 
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{names_in, with_toolchains};
@@ -176,7 +176,6 @@ fn watching_builds_each_save_and_a_server_never_misses_the_plugin() {
     }
     assert!(!client.log().contains("no longer serving"), "{}", client.log());
 
-    let id = watcher.child.id().to_string();
-    Run::of(Command::new("sh").args(["-c", "kill -INT $0", &id])).ends(0);
+    watcher.signal(Signal::INT);
     assert_eq!(watcher.hang_up(), 0);
 }

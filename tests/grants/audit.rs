@@ -1,12 +1,11 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::site::Site;
 use super::{get, granting};
-use crate::support::{Client, Home, assert_has, eventually, text};
+use crate::support::{Client, Home, Site, assert_has, text};
 
 const TRAIL: &str = "home/data/audit.jsonl";
 
@@ -75,8 +74,8 @@ fn the_trail_is_written_when_a_signal_stops_the_host() {
         let mut client = home.serve(&[]);
         client.begin_call("sleep", json!({ "ms": 600_000 }));
         add(&mut client, 50);
-        kill_process(Pid::from_child(&client.child), signal).unwrap();
-        eventually("the host to exit", || client.child.try_wait().unwrap());
+        client.signal(signal);
+        client.exit();
         let count = |outcome: &str| {
             records(&home).iter().filter(|record| record["outcome"] == outcome).count()
         };

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::site::Site;
-use super::{denials, granting};
-use crate::support::{assert_has, failure, text, tool_error};
+use super::granting;
+use crate::support::{Site, assert_has, denials, failure, text, tool_error};
 
 const PAGE: &str = "<title>Café</title><nav>Menu</nav><script>hidden()</script>\
                     <main><h2>Hello</h2><p>See <a href='/next'>the next page</a>.</p></main>";

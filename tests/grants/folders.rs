@@ -2,8 +2,8 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use super::{denials, granting};
-use crate::support::{assert_has, eventually, failure, text, tool_error};
+use super::granting;
+use crate::support::{assert_has, denials, eventually, failure, text, tool_error};
 
 #[test]
 fn a_plugin_sees_only_its_folders_and_writes_only_where_it_may() {

@@ -7,7 +7,6 @@ mod network;
 mod operator;
 mod secrets;
 mod settings;
-pub mod site;
 
 use serde_json::{Value, json};
 
@@ -22,12 +21,4 @@ fn granting(plugin: &str, table: &str) -> Home {
 
 fn get(client: &mut Client, url: &str, headers: Value) -> Value {
     client.call("http", json!({ "method": "GET", "url": url, "headers": headers }))
-}
-
-/// Everything that the sandbox denied a call, as one text.
-#[track_caller]
-pub fn denials(result: &Value) -> String {
-    let denied = result["_meta"]["toolcell/denied"].as_array();
-    let denied = denied.unwrap_or_else(|| panic!("nothing was denied: {result}"));
-    denied.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
 }

@@ -1,8 +1,7 @@
 use serde_json::json;
 
-use super::site::Site;
-use super::{denials, get, granting};
-use crate::support::{Client, assert_has, eventually, failure, text, tool_error};
+use super::{get, granting};
+use crate::support::{Client, Site, assert_has, denials, eventually, failure, text, tool_error};
 
 #[test]
 fn a_granted_host_is_reached_over_one_connection_for_many_calls() {

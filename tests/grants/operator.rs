@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
-use super::site::Site;
 use super::{get, granting};
-use crate::support::{Home, answering, assert_has, eventually, text};
+use crate::support::{Home, Site, answering, assert_has, eventually, text};
 
 const CONFIG: &str = "home/toolcell.toml";
 

@@ -2,9 +2,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::site::Site;
 use super::{get, granting};
-use crate::support::{Client, Home, assert_has, eventually, text, tool_error};
+use crate::support::{Client, Home, Site, assert_has, eventually, text, tool_error};
 
 const SECRET: &str = "hunter2/Sw0rd+fish";
 

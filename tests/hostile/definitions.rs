@@ -6,8 +6,7 @@ use toolcell::support::digest::Digest;
 use super::arena::Arena;
 use super::loading::refused;
 use super::{PRINT_DATA, command};
-use crate::grants::site::Site;
-use crate::support::{assert_has, failure, text};
+use crate::support::{Site, assert_has, failure, text};
 
 fn declaring(tools: Value) -> String {
     command(&tools.to_string(), b"", "")

@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::arena::Arena;
 use super::{BRIEF, ONE_TOOL, command};
-use crate::grants::denials;
-use crate::support::{assert_has, failure, text, tool_error};
+use crate::support::{assert_has, denials, failure, text, tool_error};
 
 const FOLDERS: &str = "dirs = [{ host = '../ro' }, { host = '../rw', write = true }]\n";
 const READ_ONLY: &str = "dirs = [{ host = '../rw' }]";

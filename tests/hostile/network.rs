@@ -3,9 +3,7 @@
 use serde_json::json;
 
 use super::arena::Arena;
-use crate::grants::denials;
-use crate::grants::site::Site;
-use crate::support::{assert_has, failure, tool_error};
+use crate::support::{Site, assert_has, denials, failure, tool_error};
 
 /// Closes each connection, so that none is left in the pool.
 fn site() -> Site {

@@ -21,10 +21,7 @@ const ROUTES: [&str; 10] = [
 ];
 
 fn serve(config: &str) -> (Home, Server) {
-    let home = Home::with(&["probe"]);
-    home.config(config);
-    let server = Server::start(&home, &[]);
-    (home, server)
+    Server::with(&["probe"], config)
 }
 
 fn ping() -> Value {

@@ -19,10 +19,7 @@ const ELICIT: &str = "elicitation/create";
 const KEY: &str = "0123456789abcdef0123456789abcdef";
 
 fn serve(config: &str) -> (Home, Server) {
-    let home = Home::with(&["probe", "conformance"]);
-    home.config(config);
-    let server = Server::start(&home, &[]);
-    (home, server)
+    Server::with(&["probe", "conformance"], config)
 }
 
 fn granted() -> String {

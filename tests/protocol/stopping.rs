@@ -7,9 +7,8 @@ use crate::support::{Home, assert_has, eventually, text};
 
 /// With `more` in the probe's table. A call is running when it visits the stand-in.
 fn serve(more: &str) -> (Home, Server, StandIn) {
-    let (home, gate) = (Home::with(&["probe"]), StandIn::new());
-    home.config(&(gate.grant() + more));
-    let server = Server::start(&home, &[]);
+    let gate = StandIn::new();
+    let (home, server) = Server::with(&["probe"], &(gate.grant() + more));
     server.at.call("counter", json!({}));
     (home, server, gate)
 }

@@ -1,59 +1,53 @@
 //! Adding from a URL, against an https server on loopback with a certificate of its own.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::io;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
-use rustls::pki_types::PrivatePkcs8KeyDer;
-use rustls::{ServerConfig, ServerConnection, StreamOwned};
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::{assert_refused, calculator, command, digest, fails, files, greeter, greeting};
-use crate::support::{Home, Run, assert_has, eventually, text};
+use crate::support::{Client, Home, Run, Site, assert_has, eventually, text};
 
 #[derive(Default)]
-struct Site {
+struct Pages {
     /// Whole responses, by path.
-    pages: HashMap<String, Vec<u8>>,
+    responses: HashMap<String, Vec<u8>>,
     served: Vec<String>,
 }
 
 struct Server {
-    port: u16,
-    site: Arc<Mutex<Site>>,
+    site: Site,
+    pages: Arc<Mutex<Pages>>,
 }
 
 impl Server {
-    /// Leaves its certificate in the home's folder.
+    /// Leaves its certificate in the home's folder. A response to a path with `stalls` in it stays
+    /// open until the client hangs up.
     fn start(home: &Home) -> Self {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-        home.write("certificate.pem", made.cert.pem());
-        let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let tls = ServerConfig::builder_with_provider(toolcell::support::cryptography().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(vec![made.cert.der().clone()], key.into());
-        let (tls, listener) = (Arc::new(tls.unwrap()), TcpListener::bind("127.0.0.1:0").unwrap());
-        let server = Self { port: listener.local_addr().unwrap().port(), site: Arc::default() };
-        let site = server.site.clone();
-        std::thread::spawn(move || {
-            for socket in listener.incoming().flatten() {
-                let stream = StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), socket);
-                // A client that hangs up is part of several tests.
-                let _ = answer(stream, &site);
+        let pages = Arc::<Mutex<Pages>>::default();
+        let shared = pages.clone();
+        let site = Site::start_secure("127.0.0.1", move |visit| {
+            let response = shared.lock().unwrap().responses[visit.target].clone();
+            visit.stream.write_all(&response)?;
+            visit.stream.flush()?;
+            shared.lock().unwrap().served.push(visit.target.into());
+            if visit.target.contains("stalls") {
+                visit.hang()?;
             }
+            Err(io::ErrorKind::ConnectionAborted.into())
         });
-        server
+        home.write("certificate.pem", site.certificate.as_ref().unwrap());
+        Self { site, pages }
     }
 
     fn respond(&self, path: &str, head: &str, body: impl AsRef<[u8]>) -> String {
         let head = format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n");
         let response = [head.as_bytes(), body.as_ref()].concat();
-        self.site.lock().unwrap().pages.insert(path.into(), response);
-        format!("https://127.0.0.1:{}{path}", self.port)
+        self.pages.lock().unwrap().responses.insert(path.into(), response);
+        self.site.url(path)
     }
 
     fn file(&self, path: &str, body: impl AsRef<[u8]>) -> String {
@@ -63,20 +57,6 @@ impl Server {
     fn redirect(&self, path: &str, to: &str) -> String {
         self.respond(path, &format!("302 Found\r\ncontent-length: 0\r\nlocation: {to}"), "")
     }
-}
-
-/// A path with `stalls` in it stays open until the client hangs up.
-fn answer(mut stream: impl Read + Write, site: &Mutex<Site>) -> io::Result<()> {
-    let lines = BufReader::new(&mut stream).lines().map_while(Result::ok);
-    let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-    let Some(path) = head.split(' ').nth(1) else { return Ok(()) };
-    let page = site.lock().unwrap().pages[path].clone();
-    stream.write_all(&page).and_then(|()| stream.flush())?;
-    site.lock().unwrap().served.push(path.into());
-    if path.contains("stalls") {
-        stream.read_to_end(&mut Vec::new())?;
-    }
-    Ok(())
 }
 
 fn trusting(home: &Home, arguments: &[&str]) -> Command {
@@ -133,15 +113,15 @@ fn a_download_that_fails_leaves_nothing_behind() {
 
 #[test]
 fn a_download_that_is_interrupted_leaves_nothing_behind() {
-    for signal in [rustix::process::Signal::INT, rustix::process::Signal::KILL] {
+    for signal in [Signal::INT, Signal::KILL] {
         let home = Home::new();
         let server = Server::start(&home);
         let url = server.respond("/stalls.wasm", "200 OK\r\ncontent-length: 999", "\0asm");
         let (mut command, before) = (trusting(&home, &["add", &url]), files(&home));
-        let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-        eventually("the download to begin", || server.site.lock().unwrap().served.pop());
-        rustix::process::kill_process(rustix::process::Pid::from_child(&child), signal).unwrap();
-        assert!(!child.wait().unwrap().success());
+        let mut adding = Client::start(&mut command);
+        eventually("the download to begin", || server.pages.lock().unwrap().served.pop());
+        adding.signal(signal);
+        assert_ne!(adding.exit(), Some(0));
         assert_eq!(files(&home), before);
     }
 }

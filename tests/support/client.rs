@@ -3,19 +3,10 @@ use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{PATIENCE, eventually};
-
-/// `params` with the `_meta` that a request of 2026-07-28 needs.
-pub fn modern(mut params: Value) -> Value {
-    let meta = &mut params["_meta"];
-    meta["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
-    if meta["io.modelcontextprotocol/clientCapabilities"].is_null() {
-        meta["io.modelcontextprotocol/clientCapabilities"] = json!({});
-    }
-    params
-}
+use super::{PATIENCE, call, eventually, hello, message};
 
 /// Speaks to a server on stdio, and kills it when dropped.
 pub struct Client {
@@ -55,8 +46,7 @@ impl Client {
     }
 
     pub fn initialize(&mut self, version: &str, capabilities: Value) -> Value {
-        let client = json!({ "name": "test", "version": "1" });
-        let result = self.result("initialize", json!({ "protocolVersion": version, "capabilities": capabilities, "clientInfo": client }));
+        let result = self.result("initialize", hello(version, &capabilities));
         self.notify("notifications/initialized", json!({}));
         result
     }
@@ -76,14 +66,12 @@ impl Client {
     /// Sends a request without waiting, and returns its id.
     pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.send(
-            json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }),
-        );
+        self.send(message(self.last_id, method, params));
         self.last_id
     }
 
     pub fn begin_call(&mut self, tool: &str, arguments: Value) -> u64 {
-        self.begin("tools/call", json!({ "name": tool, "arguments": arguments }))
+        self.begin("tools/call", call(tool, arguments))
     }
 
     /// The first message that is `wanted`, whether it has arrived or is yet to.
@@ -169,7 +157,16 @@ impl Client {
     /// Ends the input, and returns the exit status. What was answered until then can still be read.
     pub fn hang_up(&mut self) -> i32 {
         self.input.take();
-        eventually("the server to exit", || self.child.try_wait().unwrap()).code().unwrap_or(-1)
+        self.exit().unwrap_or(-1)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits for the exit status. There is none if a signal killed it.
+    pub fn exit(&mut self) -> Option<i32> {
+        eventually("the server to exit", || self.child.try_wait().unwrap()).code()
     }
 }
 

@@ -1,17 +1,21 @@
-//! What the tests share: a scratch home, and a client for the stdio server.
+//! What the tests share: a scratch home, a client for the stdio server, and a web site to visit.
 
 mod client;
 mod fixtures;
 mod home;
+mod messages;
+mod site;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use self::client::{Client, modern};
+pub use self::client::Client;
 pub use self::fixtures::{answering, answering_wasm};
 pub use self::home::{Home, Run};
+pub use self::messages::{call, hello, message, modern};
+pub use self::site::Site;
 
 /// Only a failing test waits this long. It allows for a cold compile on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -68,6 +72,14 @@ pub fn failure(result: &Value, kind: &str) -> String {
         "not {kind}: {result}"
     );
     texts(result)
+}
+
+/// Everything that the sandbox denied a call, as one text.
+#[track_caller]
+pub fn denials(result: &Value) -> String {
+    let denied = result["_meta"]["toolcell/denied"].as_array();
+    let denied = denied.unwrap_or_else(|| panic!("nothing was denied: {result}"));
+    denied.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")
 }
 
 #[track_caller]

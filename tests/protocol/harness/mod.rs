@@ -6,13 +6,14 @@ mod wire;
 
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 pub use self::peer::{MODERN, Peer, Way};
 pub use self::stand_in::StandIn;
-pub use self::wire::{Endpoint, Reply, message};
-use crate::support::{Client, Home, built, eventually};
+pub use self::wire::{Endpoint, Reply};
+use crate::support::{Client, Home, built};
+pub use crate::support::{call, message};
 
 pub const ALICE: &str = "alice-0123456789abcdef";
 pub const BOB: &str = "bob-0123456789abcdef";
@@ -29,6 +30,14 @@ impl Server {
         Self::of(home.command(&["serve", "--http", "127.0.0.1:0"]).args(flags))
     }
 
+    /// In a new home, with these plugins of `target/plugins/`.
+    pub fn with(plugins: &[&str], config: &str) -> (Home, Self) {
+        let home = Home::with(plugins);
+        home.config(config);
+        let server = Self::start(&home, &[]);
+        (home, server)
+    }
+
     pub fn of(command: &mut Command) -> Self {
         let process = Client::start(command);
         let log = process.logged("/mcp and ");
@@ -37,12 +46,12 @@ impl Server {
     }
 
     pub fn terminate(&self) {
-        kill_process(Pid::from_child(&self.process.child), Signal::TERM).unwrap();
+        self.process.signal(Signal::TERM);
     }
 
     /// Waits for its exit status.
     pub fn exit(&mut self) -> Option<i32> {
-        eventually("the server to exit", || self.process.child.try_wait().unwrap()).code()
+        self.process.exit()
     }
 }
 
@@ -61,10 +70,6 @@ pub fn two_callers(home: &Home) -> &'static str {
 /// The capabilities of a client that answers every kind of question.
 pub fn answers_all() -> Value {
     json!({ "elicitation": {}, "sampling": {}, "roots": {} })
-}
-
-pub fn call(tool: &str, arguments: Value) -> Value {
-    json!({ "name": tool, "arguments": arguments })
 }
 
 pub fn accept(content: Value) -> Value {

@@ -5,8 +5,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 
 use serde_json::{Value, json};
 
-use super::wire::{Endpoint, Reply, hello, message};
-use crate::support::{Client, Home, PATIENCE, modern};
+use super::wire::{Endpoint, Reply};
+use crate::support::{Client, Home, PATIENCE, call, hello, message, modern};
 
 pub const MODERN: &str = "2026-07-28";
 const LEGACY: &str = "2025-11-25";
@@ -183,7 +183,7 @@ impl Peer {
 
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        self.result("tools/call", super::call(tool, arguments))
+        self.result("tools/call", call(tool, arguments))
     }
 
     /// Asks to hear of every list and of these resources. Returns the id of the last request.

@@ -6,7 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use serde_json::{Value, json};
 
 use super::wire::Head;
-use crate::support::{PATIENCE, eventually};
+use crate::support::{PATIENCE, call, eventually};
 
 pub struct StandIn {
     listener: TcpListener,
@@ -34,7 +34,7 @@ impl StandIn {
 
     /// The params of a call to the probe plugin that runs until its visit is answered.
     pub fn held_call(&self) -> Value {
-        super::call("http", json!({ "method": "GET", "url": self.url }))
+        call("http", json!({ "method": "GET", "url": self.url }))
     }
 
     #[track_caller]

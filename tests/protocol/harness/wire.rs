@@ -3,14 +3,10 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::MODERN;
-use crate::support::{PATIENCE, eventually, modern};
-
-pub fn message(id: u64, method: &str, params: Value) -> Value {
-    json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params })
-}
+use crate::support::{PATIENCE, eventually, hello, message, modern};
 
 /// An address, and the headers that go with each request to it.
 #[derive(Clone)]
@@ -119,11 +115,6 @@ impl Endpoint {
         let wanted = series.filter(|line| parts.iter().all(|part| line.contains(part)));
         wanted.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
-}
-
-pub(super) fn hello(version: &str, capabilities: &Value) -> Value {
-    let client = json!({ "name": "test", "version": "1" });
-    json!({ "protocolVersion": version, "capabilities": capabilities, "clientInfo": client })
 }
 
 /// The first line and the headers of a request or a response.

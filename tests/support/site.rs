@@ -53,10 +53,12 @@ pub struct Site {
     seen: Arc<Seen>,
 }
 
-type Answer = dyn Fn(&mut Visit) -> io::Result<()> + Send + Sync;
+/// An error closes the connection.
+pub trait Answer: Fn(&mut Visit) -> io::Result<()> + Send + Sync + 'static {}
+impl<F: Fn(&mut Visit) -> io::Result<()> + Send + Sync + 'static> Answer for F {}
 
 impl Site {
-    pub fn start(answer: impl Fn(&mut Visit) -> io::Result<()> + Send + Sync + 'static) -> Self {
+    pub fn start(answer: impl Answer) -> Self {
         Self::listen(None, Arc::new(answer))
     }
 
@@ -67,6 +69,10 @@ impl Site {
 
     /// Like [`Self::echo`], with a new certificate for `name`.
     pub fn secure(name: &str) -> Self {
+        Self::start_secure(name, echo)
+    }
+
+    pub fn start_secure(name: &str, answer: impl Answer) -> Self {
         let made = rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         let config = ServerConfig::builder_with_provider(toolcell::support::cryptography().into())
@@ -74,12 +80,12 @@ impl Site {
             .and_then(|config| {
                 config.with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key)
             });
-        let mut site = Self::listen(Some(config.unwrap().into()), Arc::new(echo));
+        let mut site = Self::listen(Some(config.unwrap().into()), Arc::new(answer));
         site.certificate = Some(made.cert.pem());
         site
     }
 
-    fn listen(tls: Option<Arc<ServerConfig>>, answer: Arc<Answer>) -> Self {
+    fn listen(tls: Option<Arc<ServerConfig>>, answer: Arc<dyn Answer>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (port, seen) = (listener.local_addr().unwrap().port(), Arc::<Seen>::default());
         let site = Self { port, certificate: None, seen: seen.clone() };
@@ -142,7 +148,7 @@ fn echo(visit: &mut Visit) -> io::Result<()> {
     visit.reply(200, "", [visit.head.as_bytes(), visit.body].concat())
 }
 
-fn converse(stream: impl Stream, answer: &Answer, seen: &Seen) -> io::Result<()> {
+fn converse(stream: impl Stream, answer: &dyn Answer, seen: &Seen) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     loop {
         let mut head = String::new();
