@@ -18,8 +18,16 @@ fn call_prints_the_result_alone_on_stdout_and_its_status_tells_how_it_went() {
     let refused = home.run(&["call", "add", "a=one", "b=2", "--json"]);
     assert_eq!(refused.status, 1);
     failure(&refused.json(), "arguments");
+    home.write("broken.json", "{\"text\": 1,}");
     for (arguments, says) in [
         (&["call", "ecko"][..], "did you mean `echo`?"),
+        (&["call", "probe.echo"], "the tools of the plugin `probe` are"),
+        (&["call", "get_stock"], "--demo adds the bundled ones"),
+        (&["call", "echo", "--text", "hi"], "as text=VALUE"),
+        (&["call", "echo", "--args", "@broken.json"], "@broken.json is not a JSON object"),
+        (&["call", "echo", "--args", "broken.json"], "put @ before its name"),
+        (&["inspect", "echo"], "a tool of the plugin `probe`"),
+        (&["add", "files"], "builtin:files"),
         (&["call", "echo", "hello"], "is not KEY=VALUE"),
         (&["call", "echo", "text=a", "text=b"], "given twice"),
         (&["call", "echo", "--args", "{text:hi}"], "not a JSON object"),
@@ -118,4 +126,37 @@ fn completions_and_the_configs_schema_are_printed() {
         &json!({ "limits": { "memory": "1 GiB" }, "plugins": { "a": { "ask": ["user"] } } })
     ));
     assert!(!schema.is_valid(&json!({ "limits": { "memroy": "1 GiB" } })));
+}
+
+#[test]
+fn a_mistyped_optional_argument_does_not_pass_unnoticed() {
+    let home = Home::new();
+    home.write("home/plugins/hi.js", "export const hi = (name = 'you') => name");
+    assert_has(&home.run(&["call", "hi", "nmae=Ada"]).stderr, "no parameter `nmae`; it has name");
+    assert!(!home.run(&["call", "hi", "name=Ada"]).stderr.contains("warning"));
+}
+
+#[test]
+fn what_was_meant_as_a_plugin_but_is_none_is_pointed_out() {
+    let home = Home::new();
+    for file in ["weather/main.py", "notes.ts.txt", "README.txt", ".git/hook.py"] {
+        home.write(&format!("home/plugins/{file}"), "");
+    }
+    for command in ["list", "check"] {
+        let said = home.run(&[command]).ends(0);
+        assert_has(&said, "weather is not served: a folder starts at its server.py; give main.py");
+        assert_has(&said, "rename it to notes.ts");
+        assert_eq!(said.matches("is not served").count(), 2, "{said}");
+    }
+    assert_has(&home.run(&["build", "home/plugins/weather"]).ends(2), "give main.py that name");
+}
+
+#[test]
+fn build_says_that_a_dotenv_file_is_not_read_until_variables_are_granted() {
+    let home = Home::new();
+    home.write("hi/index.js", "export const hi = () => process.env.KEY");
+    home.write("hi/.env", "KEY=1");
+    assert_has(&home.run(&["build", "hi"]).ends(0), "cannot read the .env");
+    home.run(&["grant", "hi", "--env", "KEY=1"]).ends(0);
+    assert!(!home.run(&["build", "hi"]).ends(0).contains(".env"));
 }

@@ -39,6 +39,9 @@ fn typing_mistakes_get_their_remedy() {
     for (config, says) in [
         (&br#"plugins.a.dirs = [{ host = "C:\Users\me" }]"#[..], "single quotes"),
         ("limits.memory = “1 GiB”".as_bytes(), "straight quotes"),
+        ("limits.fuel =\u{A0}5".as_bytes(), "no-break space"),
+        (b"plugins.a.hosts = 'a.test'", "a list in [square brackets]"),
+        (b"plugins.a.hosts = ['a.test,b.test']", "an entry of its own"),
         (b"\xff\xfe[\0", "UTF-8"),
     ] {
         home.write("home/toolcell.toml", config);

@@ -15,6 +15,7 @@ use super::{misuse, pin, place, trial};
 use crate::catalog::forget_names;
 use crate::config::{Config, Grants, Options, PluginSettings};
 use crate::plugin::Plugin;
+use crate::plugin::source::BUILTIN;
 use crate::support::digest::Digest;
 use crate::support::text::shell_word;
 
@@ -45,6 +46,13 @@ pub struct Add {
 impl Add {
     pub async fn run(self, options: &Options) -> Result<()> {
         let source = Source::parse(&self.source, Path::new("")).map_err(misuse)?;
+        let is_bundled = BUILTIN.iter().any(|(name, _)| *name == self.source);
+        if is_bundled && !Path::new(&self.source).exists() {
+            return Err(misuse(format!(
+                "there is no file or folder {0}; the bundled plugin is builtin:{0}",
+                self.source
+            )));
+        }
         let name = self.name.clone().unwrap_or_else(|| source.name());
         check_name(&name).map_err(|why| misuse(format!("{why}, and --name chooses one")))?;
         let plugin = self.add(options, &source, &name).await;

@@ -5,19 +5,20 @@ use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use clap::Args;
 use serde_json::{Map, Value};
 
 use super::flags::load;
 use super::terminal::{aside, complain, remark, say, say_json, show, warn};
 use super::{Status, misuse};
-use crate::catalog::{Caller, Severity};
+use crate::catalog::{Caller, Severity, Snapshot};
 use crate::config::{Config, Options};
 use crate::mcp::render::CallResult;
 use crate::plugin::{Request, no_questions};
 use crate::sandbox::bindings::types::{ContentBody, ResourceBody};
 use crate::sandbox::{Event, Usage};
+use crate::support::files::BOM;
 use crate::support::text::{escape_controls, excerpt, printable, size};
 
 /// Call one tool
@@ -44,7 +45,7 @@ pub struct Call {
 
 impl Call {
     pub async fn run(self, options: Options) -> Result<Status> {
-        let arguments = Value::from(self.arguments().map_err(misuse)?).to_string();
+        let arguments = self.arguments().map_err(misuse)?;
         let (config, caller) = (Config::load(&options)?, Caller::local());
         let (catalog, snapshot) =
             load(options, config, |snapshot| snapshot.tools.get(&self.tool, &caller).is_some())
@@ -53,8 +54,10 @@ impl Call {
             let failures =
                 snapshot.problems.iter().filter(|problem| problem.severity != Severity::Warning);
             failures.for_each(|problem| warn(&problem.to_string()));
-            return Err(misuse(snapshot.tools.unknown("tool", &self.tool, &caller)));
+            return Err(misuse(self.unknown(&snapshot, &caller)));
         };
+        self.warn_of_strangers(&arguments, &served.listed()["inputSchema"]);
+        let arguments = Value::from(arguments).to_string();
         let request = Request::CallTool { name: served.definition().declared.clone(), arguments };
         let outcome =
             catalog.invoke(served, &caller, request, no_questions(), Some(Box::new(report))).await;
@@ -76,6 +79,41 @@ impl Call {
         Ok(if called.result.is_error { Status::Failed } else { Status::Success })
     }
 
+    fn unknown(&self, snapshot: &Snapshot, caller: &Caller) -> String {
+        // People name the plugin, alone or in front of the tool.
+        let plugin = self.tool.split(['.', '/', ':']).next().unwrap_or_default();
+        let theirs = snapshot.tools.iter(caller).filter(|tool| &*tool.plugin.name == plugin);
+        let theirs: Vec<&str> = theirs.map(|tool| tool.name.as_str()).collect();
+        if !theirs.is_empty() {
+            return format!(
+                "Unknown tool: {}; the tools of the plugin `{plugin}` are {}",
+                self.tool,
+                theirs.join(", ")
+            );
+        }
+        format!(
+            "{}\n`toolcell list` shows the tools, and --demo adds the bundled ones",
+            snapshot.tools.unknown("tool", &self.tool, caller)
+        )
+    }
+
+    /// Most tools ignore an argument that they do not know, so a mistyped one would pass unnoticed.
+    fn warn_of_strangers(&self, arguments: &Map<String, Value>, schema: &Value) {
+        let takes_more =
+            ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref"]
+                .iter()
+                .any(|keyword| schema.get(keyword).is_some_and(|value| *value != false));
+        let Some(known) =
+            schema["properties"].as_object().filter(|known| !known.is_empty() && !takes_more)
+        else {
+            return;
+        };
+        let names: Vec<&str> = known.keys().map(String::as_str).collect();
+        for key in arguments.keys().filter(|key| !known.contains_key(*key)) {
+            warn(&format!("{} has no parameter `{key}`; it has {}", self.tool, names.join(", ")));
+        }
+    }
+
     fn arguments(&self) -> Result<Map<String, Value>> {
         let json = match self.args.as_deref() {
             None => "{}".into(),
@@ -87,13 +125,8 @@ impl Call {
                 None => given.to_owned(),
             },
         };
-        let mut arguments: Map<String, Value> = serde_json::from_str(json.trim_start_matches('\u{FEFF}')).map_err(|why| {
-            anyhow::anyhow!(
-                "--args is not a JSON object ({why}): {}\nKeys and text need straight double quotes, which a shell may \
-                 have removed; KEY=VALUE and --args @FILE need no quoting",
-                excerpt(json.trim(), 80)
-            )
-        })?;
+        let mut arguments: Map<String, Value> = serde_json::from_str(json.trim_start_matches(BOM))
+            .map_err(|why| self.not_an_object(&json, &why))?;
         for pair in &self.pairs {
             let Some((key, value)) = pair.split_once('=').filter(|(key, _)| !key.is_empty()) else {
                 bail!(
@@ -106,6 +139,21 @@ impl Call {
             }
         }
         Ok(arguments)
+    }
+
+    fn not_an_object(&self, json: &str, why: &serde_json::Error) -> Error {
+        let given = self.args.as_deref().unwrap_or_default();
+        if given == "-" || given.starts_with('@') {
+            return anyhow!("--args {given} is not a JSON object: {why}");
+        }
+        let remedy = match Path::new(given).is_file() {
+            true => "To read that file, put @ before its name",
+            false => {
+                "Keys and text need straight double quotes, which a shell may have removed; \
+                 KEY=VALUE and --args @FILE need no quoting"
+            }
+        };
+        anyhow!("--args is not a JSON object ({why}): {}\n{remedy}", excerpt(json.trim(), 80))
     }
 
     fn print(&self, called: &CallResult) -> Result<()> {

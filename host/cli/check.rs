@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use super::Status;
 use super::flags::load;
 use super::list::say_problem;
 use super::terminal::{RED, YELLOW, count, indent, paint, say};
+use super::{Status, strays};
 use crate::catalog::scan::scan;
 use crate::catalog::{Caller, Severity, Snapshot};
 use crate::config::{Config, Options};
@@ -30,6 +30,7 @@ pub async fn run(options: Options) -> Result<Status> {
     }
 
     let mut warnings = unused_tables(&options, &config);
+    warnings.extend(strays::warnings(&scan(&options, &config).places));
     let (_catalog, snapshot) = load(options, config, |_| false).await?;
     snapshot.problems.iter().try_for_each(say_problem)?;
     warnings.extend(snapshot.plugins.iter().filter_map(|plugin| could_send_out(plugin)));

@@ -12,7 +12,8 @@ use crate::catalog::scan::scan;
 use crate::config::edit::{array, edit, plugin_table, remove_items, set};
 use crate::config::hosts::HostPattern;
 use crate::config::values::Expanded;
-use crate::config::{Ask, Config, Options};
+use crate::config::{Ask, Config, Grants, Options, SecretGrant};
+use crate::plugin::source::{BUILTIN, plugin_name};
 use crate::support::files::resolve;
 use crate::support::text::did_you_mean;
 
@@ -30,11 +31,11 @@ pub struct Grant {
     /// A folder, which the plugin finds at GUEST, or else at / and its name
     #[arg(long, value_name = "FOLDER[:GUEST]", group = "grants")]
     dir: Vec<String>,
-    /// Make the folders writable
+    /// Make the folders writable; granting one again without this makes it read-only
     #[arg(long, requires = "dir")]
     write: bool,
     /// A host, such as api.github.com, '*.example.com' or http://127.0.0.1:8080
-    #[arg(long, group = "grants")]
+    #[arg(long, value_delimiter = ',', group = "grants")]
     host: Vec<HostPattern>,
     /// A variable that the plugin can read
     #[arg(long, value_name = "NAME=VALUE", group = "grants")]
@@ -43,7 +44,7 @@ pub struct Grant {
     #[arg(long, value_name = "NAME", group = "grants", requires = "secret_hosts")]
     secret: Option<String>,
     /// A host that may receive the secret
-    #[arg(long = "for", value_name = "HOST", requires = "secret")]
+    #[arg(long = "for", value_name = "HOST", value_delimiter = ',', requires = "secret")]
     secret_hosts: Vec<HostPattern>,
     /// Take the secret from this file instead of the variable
     #[arg(long, value_name = "FILE", requires = "secret")]
@@ -74,7 +75,7 @@ pub struct Revoke {
     #[arg(long, value_name = "FOLDER", group = "grants")]
     dir: Vec<String>,
     /// A host, as it was granted
-    #[arg(long, group = "grants")]
+    #[arg(long, value_delimiter = ',', group = "grants")]
     host: Vec<HostPattern>,
     /// A variable
     #[arg(long, value_name = "NAME", group = "grants")]
@@ -95,21 +96,45 @@ pub struct Revoke {
 
 impl Grant {
     pub fn run(self, options: &Options) -> Result<()> {
+        // A config that is named but missing is about to be created.
+        let before = options.read_config().unwrap_or_default();
+        let found = scan(options, &Config::parse_leniently(&before, options).0).plugins;
+        let (name, is_there) = (&self.plugin, found.contains_key(&self.plugin));
+        if let Some(meant) =
+            plugin_name(Path::new(name)).filter(|meant| !is_there && found.contains_key(meant))
+        {
+            return Err(misuse(format!("`{name}` is a path; name the plugin, which is `{meant}`")));
+        }
         let is_changed = edit(options, |document| {
-            self.apply(plugin_table(document, &self.plugin)?, options).map_err(misuse)
+            self.apply(plugin_table(document, name)?, options).map_err(misuse)
         })?;
-        let found =
-            scan(options, &Config::parse_leniently(&options.read_config()?, options).0).plugins;
-        if !found.contains_key(&self.plugin) {
-            let hint = did_you_mean(&self.plugin, found.keys().map(String::as_str));
-            warn(&format!("there is no plugin named `{}` yet{hint}", self.plugin));
-        }
         match is_changed {
-            true => {
-                show(&format!("Granted to {} in {}", self.plugin, options.config_path().display()))
-            }
-            false => show(&format!("{} has that already", self.plugin)),
+            true => show(&format!("Granted to {name} in {}", options.config_path().display()))?,
+            false => show(&format!("{name} has that already"))?,
         }
+        if !is_there {
+            let hint = match BUILTIN.iter().any(|(builtin, _)| builtin == name) {
+                true => {
+                    format!("; `toolcell add builtin:{name} --keep-grants` adds the bundled one")
+                }
+                false => did_you_mean(name, found.keys().map(String::as_str)),
+            };
+            warn(&format!("there is no plugin named `{name}` yet{hint}"));
+        }
+        self.report(&granted(name, options)?)
+    }
+
+    /// Tells what the flags do not: where the plugin finds a folder, and that a secret has no value.
+    fn report(&self, grants: &Grants) -> Result<()> {
+        for dir in grants.dirs.iter().filter(|_| !self.dir.is_empty()) {
+            show(&format!("  {dir}"))?;
+        }
+        let secret =
+            grants.secrets.iter().find(|secret| Some(&secret.name) == self.secret.as_ref());
+        if let Some(Err(why)) = secret.map(SecretGrant::read) {
+            warn(&format!("{} will not load until its secret has a value: {why:#}", self.plugin));
+        }
+        Ok(())
     }
 
     fn apply(&self, table: &mut dyn TableLike, options: &Options) -> Result<()> {
@@ -154,7 +179,14 @@ impl Grant {
         options: &Options,
     ) -> Result<()> {
         if !host.is_dir() {
-            bail!("{} is not a folder; create it first", host.display());
+            let remedy = match host.file_name() {
+                _ if host.exists() => "only whole folders can be granted",
+                Some(name) if name.to_string_lossy().contains(':') => {
+                    "after a colon comes its absolute path in the plugin, as in notes:/notes"
+                }
+                _ => "create it first",
+            };
+            bail!("{} is not a folder; {remedy}", host.display());
         }
         if !dirs.iter().any(|granted| is_dir(granted, host, options)) {
             dirs.push(InlineTable::from_iter([("host", utf8(host)?)]));
@@ -202,6 +234,8 @@ impl Grant {
 
 impl Revoke {
     pub fn run(self, options: &Options) -> Result<()> {
+        let grants = granted(&self.plugin, options)?;
+        self.check_hosts(&grants).map_err(misuse)?;
         edit(options, |document| {
             let tables: Vec<&str> = document
                 .get("plugins")
@@ -216,13 +250,28 @@ impl Revoke {
                     did_you_mean(&self.plugin, tables)
                 )));
             }
-            self.apply(plugin_table(document, &self.plugin)?, options).map_err(misuse)
+            self.apply(plugin_table(document, &self.plugin)?, &grants, options).map_err(misuse)
         })?;
         show(&format!("Revoked from {} in {}", self.plugin, options.config_path().display()))
     }
 
+    /// A secret grants its hosts too, so taking one from `hosts` alone would leave it reachable.
+    fn check_hosts(&self, grants: &Grants) -> Result<()> {
+        let staying =
+            grants.secrets.iter().filter(|secret| !self.all && !self.secret.contains(&secret.name));
+        for SecretGrant { name, hosts, .. } in staying {
+            if let Some(host) = self.host.iter().find(|host| hosts.contains(host)) {
+                bail!(
+                    "the secret {name} grants `{host}`, so nothing was changed; revoke it with --secret {name}, \
+                     or grant it again --for other hosts"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// Fails on a grant that is not there, since a typo would otherwise leave the real one in force.
-    fn apply(&self, table: &mut dyn TableLike, options: &Options) -> Result<()> {
+    fn apply(&self, table: &mut dyn TableLike, grants: &Grants, options: &Options) -> Result<()> {
         let check = |was_there: bool, key: &str, what: &str| match was_there {
             true => Ok(()),
             false => bail!(
@@ -232,9 +281,15 @@ impl Revoke {
         };
         for dir in &self.dir {
             let host = typed_path(dir)?;
-            let is_guest = |granted: &Value| {
-                granted.as_inline_table().and_then(|entry| entry.get("guest")?.as_str())
-                    == Some(dir)
+            // With no `guest` written, the folder is at a path that only the resolved grant has.
+            let by_default =
+                grants.dirs.iter().find(|granted| Path::new(&granted.guest) == Path::new(dir));
+            let is_guest = |granted: &Value| match granted
+                .as_inline_table()
+                .and_then(|entry| entry.get("guest")?.as_str())
+            {
+                Some(guest) => Path::new(guest) == Path::new(dir),
+                None => by_default.is_some_and(|dir| is_dir(granted, &dir.host, options)),
             };
             check(
                 remove_items(array(table, "dirs")?, |granted| {
@@ -266,6 +321,9 @@ impl Revoke {
                 ask.name(),
             )?;
         }
+        if self.data && table.get("data").and_then(Item::as_bool) != Some(true) {
+            bail!("it is not granted --data, so nothing was changed");
+        }
         if (self.data || self.all) && table.contains_key("data") {
             set(table, "data", false);
         }
@@ -274,6 +332,12 @@ impl Revoke {
         }
         Ok(())
     }
+}
+
+/// What the config grants now. Its mistakes are no obstacle, since the command may be their remedy.
+fn granted(plugin: &str, options: &Options) -> Result<Grants> {
+    let (config, _) = Config::parse_leniently(&options.read_config()?, options);
+    Ok(config.plugins.get(plugin).map(|table| table.grants.clone()).unwrap_or_default())
 }
 
 fn subtable<'a>(table: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike> {

@@ -11,6 +11,7 @@ use super::flags::load;
 use super::list::{LISTS, offers, plugin_json, say_problem};
 use super::misuse;
 use super::terminal::{BOLD, DIM, indent, paint, say, say_json, show};
+use crate::catalog::Caller;
 use crate::config::{Config, Limits, Options, SecretPlace};
 use crate::plugin::Plugin;
 use crate::support::text::{did_you_mean, one_line, size};
@@ -41,14 +42,7 @@ pub fn reach(plugin: &Plugin) -> [Reach; 5] {
             .iter()
             .any(|import| prefixes.iter().any(|prefix| import.starts_with(prefix)))
     };
-    let dirs = grants.dirs.iter().map(|dir| {
-        format!(
-            "{} as {} ({})",
-            dir.host.display(),
-            dir.guest,
-            if dir.write { "read and write" } else { "read-only" }
-        )
-    });
+    let dirs = grants.dirs.iter().map(ToString::to_string);
     let secrets = grants.secrets.iter().map(|secret| {
         let hosts: Vec<String> = secret.hosts.iter().map(ToString::to_string).collect();
         let place = match &secret.place {
@@ -115,8 +109,12 @@ impl Inspect {
             if let Some(problem) = problems.first() {
                 bail!("{problem}");
             }
-            let hint =
-                did_you_mean(&self.plugin, snapshot.plugins.iter().map(|plugin| &*plugin.name));
+            let hint = match snapshot.tools.get(&self.plugin, &Caller::local()) {
+                Some(tool) => format!("; that is a tool of the plugin `{}`", tool.plugin.name),
+                None => {
+                    did_you_mean(&self.plugin, snapshot.plugins.iter().map(|plugin| &*plugin.name))
+                }
+            };
             return Err(misuse(format!("no plugin named `{}` is served{hint}", self.plugin)));
         };
         let offer = &offers(&snapshot)[&*plugin.name];

@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::Status;
 use super::flags::load;
-use super::terminal::{BOLD, DIM, RED, YELLOW, indent, paint, say, say_json, show};
+use super::terminal::{BOLD, DIM, RED, YELLOW, indent, paint, say, say_json, show, warn};
+use super::{Status, strays};
+use crate::catalog::scan::scan;
 use crate::catalog::{Caller, Problem, Served, Severity, Snapshot};
 use crate::config::{Config, Options};
 use crate::plugin::Plugin;
@@ -71,6 +72,7 @@ impl List {
             Config::load(&options)?,
             options.plugins.first().unwrap_or(&options.home.plugins).clone(),
         );
+        let strays = strays::warnings(&scan(&options, &config).places);
         let (_catalog, snapshot) = load(options, config, |_| false).await?;
         let offers = offers(&snapshot);
         if self.json {
@@ -84,6 +86,7 @@ impl List {
                 say(&summary(plugin, &offers[&*plugin.name]))?;
             }
             snapshot.problems.iter().try_for_each(say_problem)?;
+            strays.iter().for_each(|stray| warn(stray));
             if snapshot.plugins.is_empty() && snapshot.problems.is_empty() {
                 show(&format!(
                     "No plugins yet. Put a .wasm, .py, .js or .ts file into {}, or try `toolcell list --demo`.",

@@ -20,6 +20,7 @@ mod remove;
 mod serve;
 mod setup;
 mod sources;
+mod strays;
 mod terminal;
 mod trial;
 mod update;
@@ -28,6 +29,7 @@ use std::fmt;
 use std::io::ErrorKind;
 
 use anyhow::{Error, Result};
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::flags::Flags;
@@ -116,7 +118,7 @@ fn misuse(what: impl fmt::Display) -> Error {
 }
 
 pub fn main() -> ! {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| with_remedy(error).exit());
     log::start(matches!(cli.command, Command::Serve(_)));
     let status = run(cli).unwrap_or_else(|error| {
         if error
@@ -136,6 +138,24 @@ pub fn main() -> ! {
     log::flush();
     // Nothing is left to save, and freeing instances and threads one by one would only take time.
     std::process::exit(status as i32)
+}
+
+/// clap's tip for an unknown flag is to put `--` before it, which is never the remedy for these.
+fn with_remedy(mut error: clap::Error) -> clap::Error {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let (flag, usage) = (context(ContextKind::InvalidArg), context(ContextKind::Usage));
+    let tip = match usage.split_whitespace().nth(2) {
+        _ if error.kind() != clap::error::ErrorKind::UnknownArgument => return error,
+        Some("call") => {
+            format!("write a tool's argument as {}=VALUE", flag.trim_start_matches('-'))
+        }
+        Some("revoke") if flag == "--write" => {
+            "to make a folder read-only, grant it again without --write".into()
+        }
+        _ => return error,
+    };
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
 }
 
 fn run(Cli { command, flags }: Cli) -> Result<Status> {

@@ -118,6 +118,13 @@ impl DirGrant {
     }
 }
 
+impl std::fmt::Display for DirGrant {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let access = if self.write { "read and write" } else { "read-only" };
+        write!(f, "{} as {} ({access})", self.host.display(), self.guest)
+    }
+}
+
 /// A path that no plugin may write.
 pub(super) struct Guarded {
     pub what: &'static str,
@@ -134,6 +141,14 @@ impl Guarded {
 }
 
 impl SecretGrant {
+    /// Refuses a line of a `.env` file, which would be sent whole and earn only a 401.
+    pub fn read(&self) -> Result<String> {
+        let (value, name) = (self.value.read()?, &self.name);
+        let key = value.split_once('=').map(|(key, _)| key.trim_start_matches("export ").trim());
+        ensure!(key != Some(name), "{} must hold the value alone, without `{name}=`", self.value);
+        Ok(value)
+    }
+
     fn new(name: String, secret: SecretTable, base: &Path) -> Result<Self> {
         ensure!(!secret.hosts.is_empty(), "`hosts` is empty; name the hosts that may receive it");
         ensure!(

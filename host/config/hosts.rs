@@ -81,6 +81,8 @@ impl FromStr for HostPattern {
         let parse = || {
             let (scheme, rest) = text.trim().split_once("://").unwrap_or(("https", text.trim()));
             let tls = is_tls(scheme).context("the scheme must be http or https")?;
+            ensure!(!rest.contains([',', ';', ' ']), "each host is an entry of its own");
+            ensure!(!rest.contains(['\'', '"', '$']), "a host has no quotes and no `$`");
             let authority = rest.strip_suffix('/').unwrap_or(rest);
             ensure!(
                 !authority.contains('/'),

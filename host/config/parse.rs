@@ -90,7 +90,12 @@ fn explain(text: &str, error: &toml::de::Error) -> String {
         _ if line.contains(['“', '”', '‘', '’']) => {
             format!("{message}; use straight quotes")
         }
-        _ => message.to_owned(),
+        _ if line.contains('\u{A0}') => {
+            format!("{message}; this line has a no-break space, so type its spaces again")
+        }
+        _ => message
+            .replace("expected a sequence", "expected a list in [square brackets]")
+            .replace("expected a map", "expected a table, like { NAME = … }"),
     };
     // The rest of the line may hold a value that was meant to be confidential.
     let key = line.split_once('=').map_or(line.to_owned(), |(key, _)| format!("{key}= …"));

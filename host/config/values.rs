@@ -163,7 +163,10 @@ impl Confidential {
         };
         let value = text.trim_start_matches('\u{FEFF}').trim();
         ensure!(!value.is_empty(), "{self} is empty");
-        ensure!(!value.contains(char::is_control), "{self} must hold one line of text");
+        ensure!(
+            !value.contains(char::is_control),
+            "{self} must hold one line of text, the value alone"
+        );
         Ok(value.to_owned())
     }
 }

@@ -71,6 +71,11 @@ fn a_grant_or_revocation_that_is_wrong_changes_nothing() {
         ("grant probe --secret KEY=hunter2 --for a.test", "only a name"),
         ("grant probe --secret KEY --for *", "name the hosts"),
         ("revoke probe --host a.test --host b.test", "`b.test` is not among"),
+        ("grant probe.wasm --data", "name the plugin, which is `probe`"),
+        ("grant probe --dir home/toolcell.toml", "only whole folders"),
+        ("grant probe --dir home:ro", "after a colon"),
+        ("revoke probe --data", "not granted --data"),
+        ("revoke probe --write", "grant it again without --write"),
         ("revoke prob --all", "did you mean `probe`"),
     ] {
         assert_has(&home.run(&line.split(' ').collect::<Vec<_>>()).ends(2), says);
@@ -148,4 +153,37 @@ fn check_points_out_grants_that_are_dangerous_together() {
         &check("dirs = [{ host = '../notes', write = true }]"),
         "`echo` says it is read-only",
     );
+}
+
+#[test]
+fn a_folder_is_shown_and_revoked_by_its_default_path_in_the_plugin() {
+    let home = Home::with(&["probe"]);
+    home.write("notes/a.txt", "");
+    assert_has(&home.run(&["grant", "probe", "--dir", "notes"]).ends(0), "as /notes (read-only)");
+    home.run(&["revoke", "probe", "--dir", "/notes"]).ends(0);
+    assert!(!home.read(CONFIG).contains("notes"));
+}
+
+#[test]
+fn a_host_is_not_called_revoked_while_a_secret_still_grants_it() {
+    let home = Home::with(&["probe"]);
+    let run = |line: &str| home.run(&line.split(' ').collect::<Vec<_>>());
+    run("grant probe --host a.test,b.test --secret KEY --for a.test").ends(0);
+    assert_has(&run("revoke probe --host a.test").ends(2), "--secret KEY");
+    run("revoke probe --host a.test --secret KEY").ends(0);
+    assert_eq!(run("inspect probe --json").json()["grants"][1]["granted"], json!(["b.test"]));
+}
+
+#[test]
+fn a_secret_without_a_usable_value_is_pointed_out_when_it_is_granted() {
+    let home = Home::with(&["probe"]);
+    let grant = ["grant", "probe", "--secret", "KEY", "--for", "a.test", "--from-file", "key"];
+    assert_has(&home.run(&grant).ends(0), "will not load until its secret has a value");
+    home.write("key", "export KEY=hunter2-hunter2\n");
+    for said in [home.run(&grant).ends(0), home.run(&["check"]).stdout] {
+        assert_has(&said, "the value alone, without `KEY=`");
+        assert!(!said.contains("hunter2"));
+    }
+    home.write("key", "aHVudGVyMg==\n");
+    assert!(!home.run(&grant).ends(0).contains("warning"));
 }

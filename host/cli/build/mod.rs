@@ -27,6 +27,7 @@ use crate::config::{Config, Options, PluginSettings};
 use crate::plugin::Plugin;
 use crate::plugin::script::Language;
 use crate::support::files::resolve;
+use crate::support::text::shell_word;
 
 /// Build a plugin, check that it loads, and put it into the plugin folder
 #[derive(Args)]
@@ -102,6 +103,18 @@ impl Builder<'_> {
             );
         }
 
+        let has_variables = !settings.grants.env.is_empty() || !settings.grants.secrets.is_empty();
+        if matches!(kind, Kind::Script(_))
+            && !has_variables
+            && self.project.folder().join(".env").is_file()
+        {
+            warn(&format!(
+                "a plugin cannot read the .env beside it; give what it needs from there with \
+                 `toolcell grant {}` and --env or --secret",
+                shell_word(name)
+            ));
+        }
+
         let scratch = tempfile::tempdir()?;
         let built = self.make(kind, scratch.path())?;
         let plugin = match kind {
@@ -160,16 +173,17 @@ impl Builder<'_> {
         let has_tables = chosen.is_some() || resolve(self.folder) == resolve(&home.plugins);
         let name = &self.project.name;
         let table = config.plugins.get(name).filter(|_| has_tables);
-        for (key, is_set) in [
-            ("path", table.is_some_and(|table| table.path.is_some())),
-            ("digest", table.is_some_and(|table| table.digest.is_some())),
-        ] {
-            ensure!(
-                !is_set,
-                "`{key}` in [plugins.{name}] of the config keeps that name for another plugin; \
-                 remove the key, or choose a name with --name"
-            );
-        }
+        ensure!(
+            table.is_none_or(|table| table.path.is_none()),
+            "`path` in [plugins.{name}] of the config keeps that name for another plugin; \
+             remove the key, or choose a name with --name"
+        );
+        ensure!(
+            table.is_none_or(|table| table.digest.is_none()),
+            "{name} is pinned to its content; take a new version with `toolcell update {}`, \
+             remove `digest` from [plugins.{name}] of the config, or choose a name with --name",
+            shell_word(name)
+        );
         Ok(table.unwrap_or(&config.ungranted).clone())
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::c;
 use crate::cli::place;
+use crate::cli::strays::misnamed_entry;
 use crate::config::Options;
 use crate::plugin::script::{Language, entry_of};
 use crate::plugin::source::{is_wasm, stem};
@@ -61,6 +62,12 @@ impl Project {
             Some(language) => Kind::Script(language),
             None if path.is_file() && is_wasm(path) => Kind::Wasm,
             None if !c::sources(path).is_empty() => Kind::C,
+            None if let Some(why) = misnamed_entry(path) => {
+                bail!(
+                    "there is nothing to build in {}: {why}, or build that one file",
+                    path.display()
+                )
+            }
             None => bail!(
                 "there is nothing to build in {}: name a folder with a Cargo.toml, go.mod, server.py, \
                  index.ts, index.js or .c files, or one .py, .js, .ts or .wasm file. \

@@ -39,10 +39,8 @@ pub struct Secrets {
 impl Secrets {
     pub fn read(grants: &[SecretGrant]) -> Result<Option<Self>> {
         let read = grants.iter().map(|grant| {
-            let value = grant
-                .value
-                .read()
-                .with_context(|| format!("its secret {} has no value", grant.name))?;
+            let value =
+                grant.read().with_context(|| format!("its secret {} has no value", grant.name))?;
             Ok((grant.clone(), value))
         });
         (!grants.is_empty()).then(|| Self::new(read.collect::<Result<_>>()?)).transpose()

@@ -1,0 +1,58 @@
+//! What lies among the plugins and was meant to be one, but is passed over.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::plugin::script::Language;
+use crate::plugin::source::{is_wasm, plugin_name};
+
+/// A warning for each, with its remedy. `places` are those of a scan.
+pub fn warnings(places: &[PathBuf]) -> Vec<String> {
+    let folders = places.iter().filter(|place| plugin_name(place).is_none());
+    let strays =
+        folders.flat_map(|folder| visible_in(folder)).filter(|path| plugin_name(path).is_none());
+    strays
+        .filter_map(|path| {
+            let why = misnamed_entry(&path).or_else(|| wrong_ending(&path))?;
+            Some(format!("{} is not served: {why}", path.display()))
+        })
+        .collect()
+}
+
+/// The remedy for a folder that has scripts, none of which is named as an entry is.
+pub fn misnamed_entry(folder: &Path) -> Option<String> {
+    let scripts = visible_in(folder).into_iter().filter(|path| path.is_file());
+    let scripts: Vec<_> = scripts.filter_map(|path| Some((Language::of(&path)?, path))).collect();
+    let (language, first) = scripts.first()?;
+    let entry = match language {
+        Language::Python => "server.py",
+        Language::JavaScript => "index.ts or index.js",
+    };
+    let script = match scripts.len() {
+        1 => first.file_name()?.to_string_lossy(),
+        _ => "its main script".into(),
+    };
+    Some(format!("a folder starts at its {entry}; give {script} that name"))
+}
+
+fn wrong_ending(file: &Path) -> Option<String> {
+    let inner = Path::new(file.file_stem()?);
+    match file.extension().filter(|_| file.is_file())?.to_str()? {
+        // Notepad and browsers add this unasked.
+        "txt" if Language::of(inner).is_some() || is_wasm(inner) => {
+            Some(format!("rename it to {}", inner.display()))
+        }
+        "cjs" | "mts" | "cts" | "jsx" | "tsx" | "wat" => {
+            Some("a plugin's file ends in .py, .ts, .js, .mjs or .wasm".into())
+        }
+        _ => None,
+    }
+}
+
+fn visible_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
