@@ -26,6 +26,8 @@ pub const MOST_CHECKING_TIME: Duration = Duration::from_secs(20);
 pub const TOO_SLOW: &str = "its schemas take too long to check; simplify them";
 /// A definition up to this size, without patterns or references, compiles in no time.
 const LIGHT_BYTES: usize = 4 << 10;
+/// serde_json reads an object with such a key as something else, so it could not be listed.
+const PARSER_KEYS: &str = "$serde_json::private::";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -198,7 +200,12 @@ type Check = fn(&str) -> Result<(String, String, Object), String>;
 fn check_one(json: &str, check: Check) -> Result<Definition, String> {
     let (name, declared, fields) = check(json)?;
     let mut fields = Value::Object(fields);
+    schema::check_depth(&fields["_meta"]).map_err(|why| format!("its _meta {why}"))?;
     clean(&mut fields, false)?;
+    // Only now are a tool's schemas what its calls will compile.
+    if let Some(tool) = fields.as_object().filter(|fields| fields.contains_key("inputSchema")) {
+        Schemas::compile(tool)?;
+    }
     let json = to_raw_value(&fields).map_err(|error| error.to_string())?;
     Ok(Definition { name, declared, json, schemas: OnceLock::new() })
 }
@@ -258,7 +265,6 @@ fn check_tool(json: &str) -> Result<(String, String, Object), String> {
     if let Some(output) = fields.get_mut("outputSchema") {
         schema::fit(output).map_err(|why| format!("its outputSchema {why}"))?;
     }
-    Schemas::compile(&fields)?;
     Ok((name, declared, fields))
 }
 
@@ -301,6 +307,9 @@ fn clean(value: &mut Value, is_prose: bool) -> Result<(), String> {
         Value::Array(items) => items.iter_mut().try_for_each(|item| clean(item, is_prose)),
         Value::Object(fields) => fields.iter_mut().try_for_each(|(key, value)| {
             check(key)?;
+            if key.starts_with(PARSER_KEYS) {
+                return Err(format!("a key in it begins with `{PARSER_KEYS}`, which is reserved"));
+            }
             clean(value, matches!(key.as_str(), "description" | "title" | "$comment" | "examples"))
         }),
         _ => Ok(()),

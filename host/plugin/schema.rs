@@ -160,6 +160,13 @@ fn depth(value: &Value) -> usize {
     1 + children(value).map(depth).max().unwrap_or(0)
 }
 
+pub fn check_depth(value: &Value) -> Result<(), String> {
+    if depth(value) > MOST_DEPTH {
+        return Err(format!("is nested over {MOST_DEPTH} levels deep"));
+    }
+    Ok(())
+}
+
 fn count_patterns(value: &Value) -> usize {
     let own = usize::from(value.get("pattern").is_some_and(Value::is_string))
         + value.get("patternProperties").and_then(Value::as_object).map_or(0, Map::len);
@@ -168,9 +175,7 @@ fn count_patterns(value: &Value) -> usize {
 
 /// Mends, without changing its meaning, what makes some client drop every tool of a server.
 pub fn fit(schema: &mut Value) -> Result<(), String> {
-    if depth(schema) > MOST_DEPTH {
-        return Err(format!("is nested over {MOST_DEPTH} levels deep"));
-    }
+    check_depth(schema)?;
     let root = schema.as_object_mut().ok_or("is not an object")?;
     if root.entry("type").or_insert_with(|| "object".into()) != "object" {
         return Err("must have the type `object`".into());

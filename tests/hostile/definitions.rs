@@ -58,6 +58,22 @@ fn a_huge_schema() {
 }
 
 #[test]
+fn a_schema_that_is_valid_only_with_its_hidden_characters() {
+    left_out(taking(json!({ "dependentRequired": { "title": ["a", "a\u{200B}"] } })), "non-unique");
+}
+
+#[test]
+fn a_meta_that_parses_alone_but_is_too_deep_inside_a_list() {
+    let meta = (0..125).fold(json!(1), |inner, _| json!({ "a": inner }));
+    left_out(json!({ "_meta": meta }), "over 64 levels");
+}
+
+#[test]
+fn a_key_that_the_hosts_parser_takes_for_its_own() {
+    left_out(json!({ "_meta": { "$serde_json::private::Number": "x" } }), "which is reserved");
+}
+
+#[test]
 fn a_deep_schema() {
     left_out(
         taking((0..100).fold(json!({}), |inner, _| json!({ "items": inner }))),
