@@ -7,9 +7,8 @@ use super::audit::Record;
 use super::snapshot::Served;
 use super::{Catalog, Change};
 use crate::plugin::{LOCAL_CALLER, Reply, Request};
-use crate::sandbox::bindings::host::Listing;
 use crate::sandbox::bindings::types::Context;
-use crate::sandbox::{Call, Failure, Listener, Usage};
+use crate::sandbox::{Call, Failure, Listener, News, Usage};
 
 /// Who is calling: the subject of a bearer token, or the one local user.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,23 +87,27 @@ impl Catalog {
         let traces = running.call.traces();
         Outcome { reply, usage: traces.usage, denials: traces.denials.clone() }
     }
+}
 
-    fn pass_on(&self, running: &Running, lists: Vec<Listing>, resources: Vec<String>) {
-        let plugin = &running.served.plugin;
-        for listing in lists {
-            // If the queue is full, the plugin is about to be listed again anyway.
-            let _ = self.relist.try_send((plugin.name.clone(), listing));
-        }
-        for uri in resources {
-            if self.snapshot().resource(&uri).is_some_and(|owner| owner.plugin.name == plugin.name)
-            {
-                let caller = plugin.is_kept().then(|| running.caller.name.clone());
-                // Nobody may be listening.
-                let _ = self.changes.send(Change::Resource {
-                    uri,
-                    plugin: plugin.name.clone(),
-                    caller,
-                });
+impl Running<'_> {
+    /// Passes on the call's news, even after its caller has gone.
+    fn herald(&self) -> impl Fn(News) + use<> {
+        let Catalog { snapshots, changes, relist, .. } = self.catalog;
+        let (snapshots, changes, relist) = (snapshots.clone(), changes.clone(), relist.clone());
+        let plugin = self.served.plugin.name.clone();
+        let caller = self.served.plugin.is_kept().then(|| self.caller.name.clone());
+        move |news| {
+            for listing in news.changed_lists {
+                // If the queue is full, the plugin is about to be listed again anyway.
+                let _ = relist.try_send((plugin.clone(), listing));
+            }
+            let snapshot = snapshots.borrow().clone();
+            for uri in news.updated_resources {
+                if snapshot.resource(&uri).is_some_and(|owner| owner.plugin.name == plugin) {
+                    let (plugin, caller) = (plugin.clone(), caller.clone());
+                    // Nobody may be listening.
+                    let _ = changes.send(Change::Resource { uri, plugin, caller });
+                }
             }
         }
     }
@@ -113,10 +116,12 @@ impl Catalog {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         if self.outcome.is_none() {
-            self.call.cancel();
+            self.call.cancel(self.herald());
         }
         let traces = std::mem::take(&mut *self.call.traces());
-        self.catalog.pass_on(self, traces.changed_lists, traces.updated_resources);
+        if !traces.news.is_empty() {
+            self.herald()(traces.news);
+        }
         let record = Record {
             time: SystemTime::now(),
             caller: self.caller.name.clone(),

@@ -1,7 +1,7 @@
 //! What one call shares between its caller and the cell that runs it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -47,28 +47,59 @@ pub struct Traces {
     /// Absent if no instance ran.
     pub usage: Option<Usage>,
     pub denials: Vec<String>,
+    pub news: News,
+}
+
+/// What a plugin says has changed, for every client to hear.
+#[derive(Default)]
+pub struct News {
     pub changed_lists: Vec<Listing>,
     pub updated_resources: Vec<String>,
 }
+
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.changed_lists.is_empty() && self.updated_resources.is_empty()
+    }
+}
+
+type Herald = Box<dyn Fn(News) + Send + Sync>;
 
 pub struct Call {
     pub limits: Limits,
     listener: Option<Listener>,
     cancelled: AtomicBool,
     traces: Mutex<Traces>,
+    late_news: OnceLock<Herald>,
 }
 
 impl Call {
     pub fn new(limits: Limits, listener: Option<Listener>) -> Self {
-        Self { limits, listener, cancelled: AtomicBool::new(false), traces: Mutex::default() }
+        Self {
+            limits,
+            listener,
+            cancelled: AtomicBool::new(false),
+            traces: Mutex::default(),
+            late_news: OnceLock::new(),
+        }
     }
 
     pub fn traces(&self) -> MutexGuard<'_, Traces> {
         lock(&self.traces)
     }
 
-    pub fn cancel(&self) {
+    /// A kept instance runs on, and what it changes meanwhile goes to `late_news`.
+    pub fn cancel(&self, late_news: impl Fn(News) + Send + Sync + 'static) {
+        self.late_news.get_or_init(|| Box::new(late_news));
         self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn end(&self, usage: Usage) {
+        let mut traces = self.traces();
+        traces.usage = Some(usage);
+        if let Some(late_news) = self.late_news.get() {
+            late_news(std::mem::take(&mut traces.news));
+        }
     }
 
     pub fn is_cancelled(&self) -> bool {

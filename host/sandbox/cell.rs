@@ -236,7 +236,7 @@ impl Cell {
         let fuel_left = self.store.get_fuel().expect("the engine counts fuel");
         let state = self.store.data_mut();
         let limits = state.call.limits;
-        state.call.traces().usage = Some(Usage {
+        state.call.end(Usage {
             fuel: limits.fuel.saturating_sub(fuel_left),
             memory_bytes: state.limiter.used,
             micros: self.began.elapsed().as_micros() as u64,

@@ -77,14 +77,14 @@ impl host::Host for State {
     }
 
     fn list_changed(&mut self, listing: Listing) {
-        let changed = &mut self.call.traces().changed_lists;
+        let changed = &mut self.call.traces().news.changed_lists;
         if !changed.contains(&listing) {
             changed.push(listing);
         }
     }
 
     fn resource_updated(&mut self, uri: String) {
-        let updated = &mut self.call.traces().updated_resources;
+        let updated = &mut self.call.traces().news.updated_resources;
         if updated.len() < MOST_UPDATED_RESOURCES
             && uri.len() <= MOST_URI_BYTES
             && !updated.contains(&uri)

@@ -31,7 +31,7 @@ use tokio::sync::OnceCell;
 
 pub use self::access::Access;
 use self::cache::Cache;
-pub use self::call::{Call, Denial, Event, LEVEL_NAMES, Listener, Usage};
+pub use self::call::{Call, Denial, Event, LEVEL_NAMES, Listener, News, Usage};
 pub use self::cell::{Cell, Invocation, State};
 pub use self::engine::Linked;
 use self::engine::{Allocation, Engines};

@@ -123,6 +123,32 @@ def test_cancelling_stops_at_the_await_and_keeps_the_state(home, web, wait):
     assert client.text("events") == "['cancelled']"
 
 
+def test_what_a_cancelled_call_goes_on_to_change_is_announced(home):
+    home.write_server("""
+        import asyncio
+        mcp.resource("notes://all", name="notes")(lambda: "none")
+        @mcp.tool()
+        async def wait(ctx: Context):
+            try:
+                await ctx.report_progress(1)
+                await asyncio.sleep(20)
+            finally:
+                mcp.add_tool(lambda: "here", "later")
+                await ctx.session.send_tool_list_changed()
+                await ctx.session.send_resource_updated("notes://all")
+    """)
+    client = home.serve()
+    client.request("resources/subscribe", uri="notes://all")
+    call = client.begin("tools/call", name="wait", _meta={"progressToken": 1})
+    while client.receive().get("method") != "notifications/progress":
+        pass
+    client.send(method="notifications/cancelled", params={"requestId": call})
+    unheard = {"notifications/tools/list_changed", "notifications/resources/updated"}
+    while unheard:
+        unheard.discard(client.receive().get("method"))
+    assert client.text("later") == "here"
+
+
 def test_a_background_task_goes_on_in_later_calls(home):
     home.write_server("""
         import asyncio
