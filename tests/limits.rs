@@ -94,6 +94,7 @@ fn memory_is_the_sum_of_all_memories_and_tables() {
 #[test]
 fn all_instances_share_the_hosts_memory() {
     let (home, mut client) = serve("[host]\nmemory = '64 MiB'\n[plugins.probe]\ninstance = 'kept'");
+    client.tools();
     home.copy("probe", "other");
     eventually("the second plugin", || client.tools().contains(&"other__hog".into()).then_some(()));
     text(&client.call("hog", json!({ "mib": 40 })));
