@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::time::UNIX_EPOCH;
 
 use serde_json::json;
 
 use crate::support::{
-    Client, Home, answering, answering_wasm, assert_has, eventually, failure, text,
+    Client, Home, answering, answering_wasm, assert_has, eventually, failure, repo, text,
 };
 
 const CHANGED: &str = "notifications/tools/list_changed";
@@ -242,4 +243,87 @@ fn a_script_folder_reloads_when_any_of_its_files_changes_but_sees_no_dotfile_or_
     assert_eq!(text(&client.call("files", json!({}))), r#"["index.js","lib"]"#);
     home.write("home/plugins/s/lib/number.js", "export default 2;");
     await_version(&mut client, 2);
+}
+
+#[test]
+fn what_is_granted_to_a_broken_file_does_not_reach_the_code_that_had_its_name() {
+    let home = Home::new();
+    home.write("home/old/p.js", "export const key = () => process.env.KEY ?? 'none';");
+    home.write("home/new/p.js", "export function key({");
+    home.config("[plugins.p]\npath = 'old/p.js'");
+    let mut client = home.serve(&[]);
+    assert_eq!(text(&client.call("key", json!({}))), "none");
+    home.config("[plugins.p]\npath = 'new/p.js'\nenv = { KEY = 'for the new one' }");
+    client.logged("new/p.js)");
+    eventually("the old code to go", || client.tools().is_empty().then_some(()));
+}
+
+#[test]
+fn a_plugin_that_a_limit_of_the_host_kept_out_loads_once_that_is_raised() {
+    let home = Home::new();
+    home.write("home/plugins/p.js", "new Uint8Array(40 << 20);\nexport const version = () => 1;");
+    home.config("[host]\nmemory = '32 MiB'");
+    let mut client = home.serve(&[]);
+    client.logged("the host's memory limit");
+    home.config("[host]\nmemory = '1 GiB'");
+    await_version(&mut client, 1);
+}
+
+#[test]
+fn spelling_out_the_default_instance_keeps_the_state() {
+    let home = Home::new();
+    home.write(
+        "home/plugins/p.js",
+        "let n = 0;\nexport const count = () => ++n;\nexport function other() {}",
+    );
+    let mut client = home.serve(&[]);
+    assert_eq!(client.tools().len(), 2);
+    assert_eq!(text(&client.call("count", json!({}))), "1");
+    home.config("[plugins.p]\ninstance = 'kept'\ntools = ['count']");
+    client.hear(CHANGED);
+    assert_eq!(text(&client.call("count", json!({}))), "2");
+}
+
+#[test]
+fn grants_that_changed_while_the_file_was_broken_show_in_the_list_once_it_is_mended() {
+    let home = Home::new();
+    let script =
+        "export const always = () => 1;\nexport const keyed = process.env.KEY && (() => 2);";
+    home.write("home/plugins/p.js", script);
+    let mut client = home.serve(&[]);
+    assert_eq!(client.tools(), ["always"]);
+    home.write("home/plugins/p.js", "throw new Error(`key: ${process.env.KEY}`);");
+    client.logged("key: undefined");
+    home.config("[plugins.p]\nenv = { KEY = 'given' }");
+    client.logged("key: given");
+    home.write("home/plugins/p.js", script);
+    eventually("the new tool", || (client.tools() == ["always", "keyed"]).then_some(()));
+}
+
+#[test]
+fn the_copy_of_a_script_is_not_pruned_while_it_is_served() {
+    let (home, code) = (Home::with_own_cache(), repo("target/test-home/cache/code"));
+    let unused = home.path("home/cache/scripts/unused");
+    [&code, &unused].iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    symlink(code, home.path("home/cache/code")).unwrap();
+    let age_copies = || {
+        for copy in fs::read_dir(home.path("home/cache/scripts")).unwrap().flatten() {
+            // The unused one may be going at this moment.
+            let _ = fs::File::open(copy.path()).and_then(|copy| copy.set_modified(UNIX_EPOCH));
+        }
+    };
+    age_copies();
+    home.write("home/plugins/s/note.txt", "still here");
+    home.write(
+        "home/plugins/s/index.js",
+        "import fs from 'node:fs';\nexport const note = () => fs.readFileSync('/app/note.txt', 'utf8');",
+    );
+    let mut client = home.serve(&[]);
+    client.tools();
+    age_copies();
+    eventually("the cache to be pruned", || (!unused.exists()).then_some(()));
+    // The task that prunes also loads, so it is done once this is served.
+    home.write("home/plugins/p.wasm", version(1));
+    await_version(&mut client, 1);
+    assert_eq!(text(&client.call("note", json!({}))), "still here");
 }

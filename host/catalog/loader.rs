@@ -109,8 +109,13 @@ impl Loader {
                 }
                 () = tokio::time::sleep(BEAT), if is_waiting => {}
                 () = due(watcher.as_mut(), next_look), if self.mode == Mode::Serve => {
+                    let (host, batch) = (self.config.host, Instant::now());
                     self.read_config();
-                    let places = self.look(Instant::now());
+                    let places = self.look(batch);
+                    if self.config.host != host {
+                        // One of these limits may be what kept a plugin from loading.
+                        self.slots.values_mut().for_each(|slot| slot.retry(batch, &self.loads));
+                    }
                     // Setting the watches anew is slow, so it waits until a reload is on its way.
                     next_look = if Instant::now() < next_look {
                         next_look.min(Instant::now() + BEAT)
@@ -121,6 +126,7 @@ impl Loader {
                     };
                     if Instant::now() > next_prune {
                         next_prune += PRUNE_EVERY;
+                        self.slots.values().for_each(Slot::mark_used);
                         self.loads.sandbox.cache.prune();
                     }
                 }

@@ -14,6 +14,7 @@ use crate::plugin::source::{Origin, Source};
 use crate::plugin::{Plugin, SettingsError};
 use crate::sandbox::Sandbox;
 use crate::sandbox::bindings::host::Listing;
+use crate::sandbox::cache::mark_used;
 
 /// Files being read at once, each of them whole in memory.
 static READERS: Semaphore = Semaphore::const_new(2);
@@ -91,7 +92,11 @@ impl Slot {
             return false;
         }
         let is_reconfigured = candidate.settings != self.candidate.settings;
-        self.is_stale |= candidate.settings.grants != self.candidate.settings.grants;
+        if candidate.settings.grants != self.candidate.settings.grants {
+            self.is_stale = true;
+            // What is granted to one file must not reach the last good code of another.
+            self.plugin.take_if(|plugin| plugin.source().origin != candidate.origin);
+        }
         (self.stamp, self.candidate) = (stamp, candidate);
         // A grant that is taken away must not wait for a load, which may be slow or fail.
         if let Some(plugin) = self.plugin.take_if(|_| is_reconfigured) {
@@ -102,6 +107,13 @@ impl Slot {
         }
         self.load(batch, loads);
         is_reconfigured
+    }
+
+    /// Loads it again, if it failed to load.
+    pub fn retry(&mut self, batch: Instant, loads: &Loads) {
+        if self.error.is_some() {
+            self.load(batch, loads);
+        }
     }
 
     pub fn relist(&mut self, listing: Listing, loads: &Loads) {
@@ -167,7 +179,7 @@ impl Slot {
             return false;
         };
         let had_error = self.error.take().is_some();
-        self.is_stale = false;
+        self.is_stale &= finished.loaded.is_err();
         match finished.loaded {
             Ok(plugin) => self.staged = plugin.map(|plugin| (Arc::new(plugin), loading.batch)),
             Err(error) => self.error = Some(error),
@@ -186,6 +198,15 @@ impl Slot {
         let relisted = std::mem::take(&mut self.relisted);
         self.start_deferred(loads);
         relisted
+    }
+
+    /// Keeps the copy of a script from being pruned for as long as it is served.
+    pub fn mark_used(&self) {
+        if let Some(script) =
+            self.plugin.as_ref().and_then(|plugin| plugin.source().script.as_ref())
+        {
+            mark_used(&script.copy);
+        }
     }
 
     pub fn origin(&self) -> &Origin {

@@ -87,7 +87,8 @@ impl Plugin {
     pub fn reconfigured(&self, home: &Home, settings: Arc<PluginSettings>) -> Result<Self> {
         check_pin(self.source(), &settings)?;
         let mut plugin = self.clone();
-        if (&settings.grants, settings.instance) != (&self.settings.grants, self.settings.instance)
+        if settings.grants != self.settings.grants
+            || runner::keeps_instances(self.source(), &settings) != self.is_kept()
         {
             let Runner { sandbox, source, .. } = &*self.runner;
             plugin.runner =

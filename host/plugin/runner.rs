@@ -66,8 +66,7 @@ impl Runner {
         settings: &PluginSettings,
     ) -> Result<Self> {
         let script = source.script.as_ref();
-        let kept =
-            settings.instance.map_or(script.is_some(), |lifetime| lifetime == Lifetime::Kept);
+        let kept = keeps_instances(&source, settings);
         let (runtime, key) =
             script.map(|script| script.language.runtime(home)).transpose()?.unzip();
         let access = Access::new(
@@ -156,6 +155,14 @@ impl Runner {
                     *seat = Some(live);
                 }
                 (Err(failure), Some(_)) if live.instance.is_some() => {
+                    if call.is_cancelled() {
+                        // Nobody is left to read its error.
+                        tracing::warn!(
+                            "{}: a cancelled call ran on and had to be stopped ({}), so its state was reset",
+                            this.access.plugin(),
+                            failure.kind.name()
+                        );
+                    }
                     failure.message += STATE_WAS_RESET;
                 }
                 (Ok(_), None) if let Some(stock) = stock => stock.discard(live.cell),
@@ -206,6 +213,10 @@ impl Runner {
         }
         Ok(())
     }
+}
+
+pub fn keeps_instances(source: &Source, settings: &PluginSettings) -> bool {
+    settings.instance.map_or(source.script.is_some(), |lifetime| lifetime == Lifetime::Kept)
 }
 
 pub fn unloadable(error: anyhow::Error) -> Failure {

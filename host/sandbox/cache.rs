@@ -90,7 +90,7 @@ fn age(path: &Path) -> Option<Duration> {
     fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()
 }
 
-fn mark_used(path: &Path) {
+pub fn mark_used(path: &Path) {
     if age(path).is_some_and(|age| age > DAY) {
         let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
     }
