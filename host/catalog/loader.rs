@@ -20,6 +20,7 @@ use crate::plugin::source::Origin;
 use crate::sandbox::Sandbox;
 use crate::sandbox::bindings::host::Listing;
 use crate::support::files::create_private_dir;
+use crate::support::text::count;
 
 /// Files are also looked at by the clock: network and container mounts send no events.
 const POLL: Duration = Duration::from_secs(2);
@@ -35,8 +36,8 @@ pub struct Loader {
     mode: Mode,
     config: Arc<Config>,
     config_error: Option<ConfigError>,
-    /// Whether the config had any text, and since when it has had none.
-    config_text: (bool, Option<Instant>),
+    config_had_text: bool,
+    config_blank_since: Option<Instant>,
     loads: Loads,
     finished: mpsc::UnboundedReceiver<Finished>,
     slots: BTreeMap<String, Slot>,
@@ -63,7 +64,8 @@ impl Loader {
         let (loads, finished) = Loads::new(sandbox, options.home.clone());
         Self {
             names: Names::open(&options.home.data),
-            config_text: (options.read_config().is_ok_and(|text| !text.is_empty()), None),
+            config_had_text: options.read_config().is_ok_and(|text| !text.is_empty()),
+            config_blank_since: None,
             options,
             mode,
             config,
@@ -146,7 +148,7 @@ impl Loader {
 
     /// Something is gone that may only be on its way back.
     fn is_in_grace(&self) -> bool {
-        self.config_text.1.is_some() || self.slots.values().any(Slot::is_missing)
+        self.config_blank_since.is_some() || self.slots.values().any(Slot::is_missing)
     }
 
     /// A broken config leaves the last good one in force.
@@ -154,12 +156,12 @@ impl Loader {
         let text = self.options.read_config();
         let is_blank = !text.as_ref().is_ok_and(|text| !text.is_empty());
         if is_blank
-            && self.config_text.0
-            && self.config_text.1.get_or_insert_with(Instant::now).elapsed() < GRACE
+            && self.config_had_text
+            && self.config_blank_since.get_or_insert_with(Instant::now).elapsed() < GRACE
         {
             return;
         }
-        self.config_text = (!is_blank, None);
+        (self.config_had_text, self.config_blank_since) = (!is_blank, None);
         match text.and_then(|text| Config::parse(&text, &self.options)) {
             Ok(config) => {
                 if self.config_error.take().is_some() || config != *self.config {
@@ -344,11 +346,16 @@ fn log_differences(last: &Snapshot, next: &Snapshot) {
             _ => tracing::error!("{problem}"),
         }
     }
-    let count = |plugin: &Plugin| plugin.tools().count();
+    let tools = |plugins: &[Arc<Plugin>]| {
+        count(plugins.iter().flat_map(|plugin| plugin.tools()).count(), "tool")
+    };
     if !last.is_settled {
         if next.is_settled {
-            let tools: usize = next.plugins.iter().map(|plugin| count(plugin)).sum();
-            tracing::info!("serving {tools} tools from {} plugins", next.plugins.len());
+            tracing::info!(
+                "serving {} from {}",
+                tools(&next.plugins),
+                count(next.plugins.len(), "plugin")
+            );
         }
         return;
     }
@@ -358,7 +365,11 @@ fn log_differences(last: &Snapshot, next: &Snapshot) {
         let digest = plugin.source().digest;
         match gone.remove(&*plugin.name).map(|before| before.source().digest) {
             None => {
-                tracing::info!("loaded {} ({digest}) with {} tools", plugin.name, count(plugin))
+                tracing::info!(
+                    "loaded {} ({digest}) with {}",
+                    plugin.name,
+                    tools(std::slice::from_ref(plugin))
+                )
             }
             Some(before) if before != digest => {
                 tracing::info!("reloaded {} (from {before} to {digest})", plugin.name)

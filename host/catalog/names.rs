@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::plugin::Plugin;
 use crate::support::digest::Digest;
-use crate::support::files::{hold, read_if_present, write_atomically};
+use crate::support::files::{BOM, hold, read_if_present, write_atomically};
 
 const FORMAT: u32 = 1;
-/// A plugin that keeps inventing names cannot grow the record past this many of each kind for itself.
+/// A plugin that keeps inventing names cannot grow the record much past this many for itself.
 const MOST_NAMES_PER_PLUGIN: usize = 10_000;
 
 /// Names clash only within one of these. Resources and their templates share one.
@@ -120,7 +120,7 @@ pub fn forget_names(data: &Path, plugin: &str) -> Result<()> {
 
 fn read(path: &Path) -> Result<Record> {
     let Some(text) = read_if_present(path)? else { return Ok(Record::default()) };
-    let record: Record = serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
+    let record: Record = serde_json::from_str(text.trim_start_matches(BOM))
         .with_context(|| format!("{} is damaged; mend or delete it", path.display()))?;
     ensure!(
         record.format <= FORMAT,
@@ -156,7 +156,11 @@ fn claims(plugin: &Plugin) -> impl Iterator<Item = (Space, &str)> {
 
 impl Record {
     fn space(&self, space: Space) -> &BTreeMap<String, Holders> {
-        [&self.tools, &self.prompts, &self.resources][space as usize]
+        match space {
+            Space::Tools => &self.tools,
+            Space::Prompts => &self.prompts,
+            Space::Resources => &self.resources,
+        }
     }
 
     fn owner(&self, space: Space, name: &str, present: &Present) -> Option<&str> {

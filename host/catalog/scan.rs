@@ -9,7 +9,7 @@ use super::snapshot::{Problem, Severity};
 use crate::config::{Config, Options, PluginSettings};
 use crate::plugin::script::entry_of;
 use crate::plugin::source::{BUILTIN, BUILTIN_SCHEME, Origin, is_wasm, plugin_name, stem};
-use crate::support::files::{resolve, resolve_entry};
+use crate::support::files::{paths_in, resolve, resolve_entry};
 
 #[derive(Clone, PartialEq)]
 pub struct Candidate {
@@ -34,9 +34,8 @@ pub fn scan(options: &Options, config: &Config) -> Found {
     let home = resolve(&options.home.plugins);
     for path in &options.plugins {
         let is_folder = resolve(path) == home || (path.is_dir() && !is_script_folder(path));
-        // A cloned repository must not get the grants of the user's own plugin by taking its name.
         let folder = if is_folder { path } else { path.parent().unwrap_or(path) };
-        let has_tables = options.config.is_some() || resolve(folder) == home;
+        let has_tables = options.has_tables(folder);
         if is_folder {
             scan.folder(path, has_tables);
         } else {
@@ -69,8 +68,7 @@ pub fn scan(options: &Options, config: &Config) -> Found {
 
 /// A folder that also holds compiled plugins is a folder of plugins, one of them named `server`.
 fn is_script_folder(folder: &Path) -> bool {
-    entry_of(folder).is_some()
-        && !fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_wasm(&entry.path()))
+    entry_of(folder).is_some() && !paths_in(folder).iter().any(|path| is_wasm(path))
 }
 
 struct Scan<'a> {

@@ -8,12 +8,9 @@ use serde::Serialize;
 use super::invoke::Caller;
 use super::names::{Names, Present, Space, assigned};
 use crate::config::Config;
-use crate::plugin::{Definition, Plugin, is_name_char};
+use crate::plugin::{Definition, MOST_NAME_CHARS, Plugin, is_name_char};
 use crate::support::digest::Digest;
 use crate::support::text::did_you_mean;
-
-/// What clients allow, which a name with its plugin's in front has to fit too.
-const MOST_NAME_CHARS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -261,9 +258,10 @@ fn prefixed(plugin: &str, name: &str) -> String {
 /// Whether `uri` has the template's fixed parts, in order. The plugin decides the rest.
 fn fits(template: &str, uri: &str) -> bool {
     let mut parts = template.split('{');
-    let Some(mut rest) = uri.strip_prefix(parts.next().unwrap_or_default()) else { return false };
+    let Some(rest) = uri.strip_prefix(parts.next().unwrap_or_default()) else { return false };
     let mut fixed = parts.map(|part| part.split_once('}').map_or(part, |(_, fixed)| fixed));
     let Some(last) = fixed.next_back() else { return rest.is_empty() };
-    fixed.all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some())
-        && rest.ends_with(last)
+    fixed
+        .try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+        .is_some_and(|rest| rest.ends_with(last))
 }

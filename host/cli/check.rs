@@ -4,12 +4,13 @@ use anyhow::Result;
 
 use super::flags::load;
 use super::list::say_problem;
-use super::terminal::{RED, YELLOW, count, indent, paint, say};
+use super::terminal::{RED, YELLOW, indent, paint, say};
 use super::{Status, strays};
 use crate::catalog::scan::scan;
 use crate::catalog::{Caller, Severity, Snapshot};
 use crate::config::{Config, Options};
 use crate::plugin::Plugin;
+use crate::support::text::count;
 use crate::support::text::did_you_mean;
 
 /// Clients put the server's name in front, and refuse a whole that is over about 60 characters.

@@ -15,16 +15,14 @@ use crate::config::edit::{edit, plugin_table, set};
 use crate::config::{Config, Options};
 use crate::plugin::{Description, Plugin};
 use crate::support::digest::Digest;
-use crate::support::files::{hold, read_if_present, resolve, write_atomically};
+use crate::support::files::{hold, read_if_present, write_atomically};
 use crate::support::text::did_you_mean;
 
 /// The folder whose plugins the config's tables, and so its pins, apply to.
 pub fn folder(options: &Options) -> Result<&Path> {
     match &options.plugins[..] {
         [] => Ok(&options.home.plugins),
-        [one] if options.config.is_some() || resolve(one) == resolve(&options.home.plugins) => {
-            Ok(one)
-        }
+        [one] if options.has_tables(one) => Ok(one),
         _ => Err(misuse("pins are in the config, so --plugins needs --config, and one folder")),
     }
 }

@@ -9,19 +9,26 @@ use anyhow::{Context, Result, ensure};
 
 use crate::plugin::script::survey;
 use crate::plugin::source::plugin_name;
-use crate::support::files::{TEMPORARY_PREFIX, create_private_dir};
+use crate::support::files::{paths_in, temporary_dir_in};
+use crate::support::text::one_line;
 
 /// Whatever in `folder` is a plugin called `name`: `NAME.wasm`, `NAME.ts`, `NAME/` and so on.
 pub fn named(folder: &Path, name: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| plugin_name(path).is_some_and(|own| own == name)).collect()
+    paths_in(folder)
+        .into_iter()
+        .filter(|path| plugin_name(path).is_some_and(|own| own == name))
+        .collect()
 }
 
+/// A name becomes a file's name, on any system.
 pub fn check_name(name: &str) -> Result<()> {
-    ensure!(
-        !name.is_empty() && !name.starts_with('.') && !name.contains(std::path::is_separator),
-        "`{name}` cannot be a plugin's name, which is a file's name that does not start with a dot"
-    );
+    let is_fit = !name.is_empty()
+        && name.len() <= 100
+        && !name.starts_with(['.', '-'])
+        && !name.ends_with(".d")
+        && !name.contains(['/', '\\', ':', '*', '?', '"', '<', '>', '|'])
+        && one_line(name) == name;
+    ensure!(is_fit, "`{name}` cannot be a plugin's name; a name like my-tools can");
     Ok(())
 }
 
@@ -41,10 +48,9 @@ pub fn put(folder: &Path, name: &str, source: &Path) -> Result<PathBuf> {
     );
     old.iter().try_for_each(|old| check_is_a_copy(old))?;
 
-    create_private_dir(folder)?;
     let replace = || {
         // What is left in here at the end, the old version included, is deleted.
-        let scratch = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder)?;
+        let scratch = temporary_dir_in(folder)?;
         let new = scratch.path().join("new");
         if source.is_dir() {
             copy_script_folder(source, &new)?;

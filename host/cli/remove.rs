@@ -14,7 +14,7 @@ use crate::catalog::forget_names;
 use crate::config::edit::edit;
 use crate::config::{Config, Options};
 use crate::plugin::source::is_wasm;
-use crate::support::files::{TEMPORARY_PREFIX, create_private_dir};
+use crate::support::files::{create_private_dir, temporary_dir_in};
 use crate::support::text::shell_word;
 
 /// Remove a plugin and its grants. Its data is kept
@@ -91,9 +91,10 @@ impl Remove {
 fn set_aside(path: &Path) -> Result<PathBuf> {
     let moved = || {
         let folder = path.parent().unwrap_or(path);
-        let folder = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder)?;
+        let folder = temporary_dir_in(folder)?;
         let file_name = path.file_name().unwrap_or_default();
-        fs::rename(path, folder.path().join(file_name)).map(|()| folder.keep().join(file_name))
+        fs::rename(path, folder.path().join(file_name))?;
+        anyhow::Ok(folder.keep().join(file_name))
     };
     moved().with_context(|| format!("cannot remove {}", path.display()))
 }

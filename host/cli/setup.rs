@@ -13,7 +13,7 @@ use crate::plugin::script::{Language, python_runtime};
 use crate::plugin::source::is_wasm;
 use crate::sandbox::Sandbox;
 use crate::support::digest::Digest;
-use crate::support::files::{hold, temporary_in};
+use crate::support::files::{hold, paths_in, temporary_in};
 
 /// Build a language's runtime, once. Only Python needs it
 #[derive(Args)]
@@ -56,8 +56,7 @@ impl Setup {
 
 /// The runtimes of other versions of toolcell, 50 MB each. One that cannot be removed does no harm.
 fn remove_others(runtime: &Path) {
-    let entries = runtime.parent().and_then(|folder| fs::read_dir(folder).ok());
-    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    let paths = runtime.parent().into_iter().flat_map(paths_in);
     paths
         .filter(|path| is_wasm(path) && path != runtime)
         .for_each(|path| drop(fs::remove_file(path)));

@@ -82,11 +82,6 @@ pub fn indent(text: &str, by: usize) -> String {
     printable(text).replace('\n', &format!("\n{:by$}", ""))
 }
 
-/// "1 tool" or "2 tools".
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Shows on a terminal that something is going on, until it is dropped.

@@ -9,7 +9,8 @@ use clap::Args;
 
 use super::differences::say_differences;
 use super::inspect::say_reach;
-use super::sources::{Artifact, Source, Staged, check_name};
+use super::place::check_name;
+use super::sources::{Artifact, Source, Staged};
 use super::terminal::{BOLD, complain, paint, say, show};
 use super::{Status, misuse, pin, place, trial};
 use crate::config::{Config, Grants, Options, PluginSettings};

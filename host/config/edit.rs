@@ -27,7 +27,9 @@ pub fn edit(
         return Ok(false);
     }
     for kept in comments(&document) {
-        orphans.iter().position(|comment| *comment == kept).map(|at| orphans.remove(at));
+        if let Some(at) = orphans.iter().position(|comment| *comment == kept) {
+            orphans.remove(at);
+        }
     }
     let trailing = orphans
         .iter()

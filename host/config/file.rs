@@ -190,7 +190,11 @@ pub enum Ask {
 
 impl Ask {
     pub fn name(self) -> &'static str {
-        ["user", "model", "roots"][self as usize]
+        match self {
+            Self::User => "user",
+            Self::Model => "model",
+            Self::Roots => "roots",
+        }
     }
 }
 

@@ -23,7 +23,7 @@ pub use self::home::Home;
 use self::http::HttpSettings;
 use self::values::Confidential;
 use crate::support::digest::Digest;
-use crate::support::files::read_if_present;
+use crate::support::files::{read_if_present, resolve};
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;
@@ -44,6 +44,12 @@ pub struct Options {
 impl Options {
     pub fn config_path(&self) -> &Path {
         self.config.as_deref().unwrap_or(&self.home.config)
+    }
+
+    /// Whether the config's tables apply to the plugins in `folder`. A cloned repository must not get
+    /// the grants of the user's own plugin by taking its name.
+    pub fn has_tables(&self, folder: &Path) -> bool {
+        self.config.is_some() || resolve(folder) == resolve(&self.home.plugins)
     }
 
     /// Where the config's relative paths start.

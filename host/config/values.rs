@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Deserializer};
 
-use crate::support::files::Stamp;
+use crate::support::files::{BOM, Stamp};
 
 /// A number of bytes, such as `"256 MiB"`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -161,7 +161,7 @@ impl Confidential {
             Self::File(path, _) => std::fs::read_to_string(path)
                 .with_context(|| format!("cannot read {}", path.display()))?,
         };
-        let value = text.trim_start_matches('\u{FEFF}').trim();
+        let value = text.trim_start_matches(BOM).trim();
         ensure!(!value.is_empty(), "{self} is empty");
         ensure!(
             !value.contains(char::is_control),

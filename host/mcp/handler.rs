@@ -15,6 +15,7 @@ use super::session::{Session, is_modern};
 use super::{changes, listing, search};
 use crate::catalog::{Index, Outcome, Served, Snapshot};
 use crate::plugin::{Reply, Request};
+use crate::sandbox::MOST_URI_BYTES;
 use crate::sandbox::bindings::completions::Target;
 use crate::sandbox::bindings::prompts::Role;
 use crate::sandbox::bindings::types::Error;
@@ -23,7 +24,6 @@ use crate::support::text::excerpt;
 
 const MOST_COMPLETIONS: usize = 100;
 const MOST_SUBSCRIPTIONS: usize = 1000;
-const MOST_URI_BYTES: usize = 8 << 10;
 /// rmcp takes a request whose params are wrong for one of a method that it does not know.
 const METHODS_WITH_PARAMS: [&str; 7] = [
     "tools/list",

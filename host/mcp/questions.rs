@@ -169,10 +169,9 @@ impl Exchange<'_> {
             drop(sender.send(CustomNotification::new(method, Some(params))))
         });
         let notify = async |mut notification: CustomNotification| {
-            self.context
-                .extensions
-                .get::<Outlet>()
-                .map(|outlet| notification.extensions.insert(outlet.clone()));
+            if let Some(outlet) = self.context.extensions.get::<Outlet>() {
+                notification.extensions.insert(outlet.clone());
+            }
             // A client that has gone cancels the call by another way.
             let _ = self.context.peer.send_notification(notification.into()).await;
         };
@@ -246,7 +245,9 @@ impl Exchange<'_> {
             let (method, params) = self.worded(question);
             let mut request = CustomRequest::new(method, Some(params));
             let outlet = self.context.extensions.get::<Outlet>();
-            outlet.map(|outlet| request.extensions.insert(outlet.clone()));
+            if let Some(outlet) = outlet {
+                request.extensions.insert(outlet.clone());
+            }
             let asked = tokio::time::timeout(PATIENCE, async {
                 let options = PeerRequestOptions::no_options();
                 let sent =
@@ -353,7 +354,11 @@ fn is_valid(question: &Question) -> bool {
 }
 
 fn method(ask: Ask) -> &'static str {
-    ["elicitation/create", "sampling/createMessage", "roots/list"][ask as usize]
+    match ask {
+        Ask::User => "elicitation/create",
+        Ask::Model => "sampling/createMessage",
+        Ask::Roots => "roots/list",
+    }
 }
 
 fn kind_of(answer: &Value) -> Option<Ask> {

@@ -225,7 +225,9 @@ mod unix {
     impl Drop for RestoreFlags {
         fn drop(&mut self) {
             for (fd, flags) in [stdin(), stdout()].into_iter().zip(self.0) {
-                flags.map(|flags| fcntl_setfl(fd, flags));
+                if let Some(flags) = flags {
+                    let _ = fcntl_setfl(fd, flags);
+                }
             }
         }
     }

@@ -17,7 +17,8 @@ use crate::support::text::{excerpt, size, visible};
 
 /// Of each of tools, prompts, resources and templates.
 pub const MOST_DEFINITIONS: usize = 2000;
-const MOST_NAME_CHARS: usize = 64;
+/// What every client allows.
+pub const MOST_NAME_CHARS: usize = 64;
 pub const MOST_DESCRIPTION_BYTES: usize = 32 << 10;
 /// All of a plugin's definitions together.
 const MOST_TOTAL_BYTES: usize = 8 << 20;
@@ -40,7 +41,12 @@ pub enum Kind {
 
 impl Kind {
     pub fn name(self) -> &'static str {
-        ["native", "exports", "command", "script"][self as usize]
+        match self {
+            Self::Native => "native",
+            Self::Exports => "exports",
+            Self::Command => "command",
+            Self::Script => "script",
+        }
     }
 }
 

@@ -21,7 +21,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail, ensure};
 
 pub use self::coerce::coerce;
-pub use self::description::{Definition, Description, Kind, Skipped, is_name_char};
+pub use self::description::{
+    Definition, Description, Kind, MOST_NAME_CHARS, Skipped, is_name_char,
+};
 use self::program::Interface;
 pub use self::program::invalid_arguments;
 use self::queue::Queue;
@@ -32,7 +34,7 @@ pub use self::request::{
 use self::runner::{Runner, unloadable};
 pub use self::schema::warm_up;
 use self::source::Source;
-use crate::config::{Grants, Home, Lifetime, PluginSettings};
+use crate::config::{Ask, Grants, Home, Lifetime, PluginSettings};
 use crate::sandbox::bindings::types::{Context, Error};
 use crate::sandbox::{Call, Denial, Failure, FailureKind, Linked, Sandbox};
 use crate::support::digest::Digest;
@@ -216,8 +218,10 @@ impl Plugin {
             return Ok(check(&self.description));
         }
         let (description, permit) = (self.description.clone(), permit.clone());
-        let checking =
-            self.runner.sandbox.workers.block(move || (check(&description), drop(permit)).0);
+        let checking = self.runner.sandbox.workers.block(move || {
+            let _permit = permit;
+            check(&description)
+        });
         tokio::time::timeout(call.limits.timeout, checking).await.map_err(|_| {
             let limit = humantime::format_duration(call.limits.timeout);
             let message =
@@ -233,8 +237,11 @@ impl Plugin {
         else {
             return reply;
         };
-        let whom =
-            ["the user", "the client's model", "the client for its roots"][question.ask as usize];
+        let whom = match question.ask {
+            Ask::User => "the user",
+            Ask::Model => "the client's model",
+            Ask::Roots => "the client for its roots",
+        };
         call.deny(
             &self.name,
             Denial {

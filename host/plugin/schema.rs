@@ -205,7 +205,9 @@ fn spell_out_booleans(schema: &mut Value) {
             _ => spell_out_booleans(property),
         }
     }
-    schema.get_mut("items").map(spell_out_booleans);
+    if let Some(items) = schema.get_mut("items") {
+        spell_out_booleans(items);
+    }
 }
 
 /// A client must leave out a tool whose header annotations are malformed, so say why here.

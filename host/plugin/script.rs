@@ -10,7 +10,7 @@ use super::source::{Origin, read_file};
 use crate::config::{Home, SCRIPT_FOLDER};
 use crate::sandbox::cache::Cache;
 use crate::support::digest::Digest;
-use crate::support::files::{Stamp, TEMPORARY_PREFIX, create_private_dir};
+use crate::support::files::{Stamp, temporary_dir_in};
 use crate::support::text::size;
 
 const ENTRIES: [&str; 4] = ["server.py", "index.ts", "index.js", "index.mjs"];
@@ -229,8 +229,7 @@ impl Files {
 
 fn write_folder(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<()> {
     let parent = folder.parent().context("a copy lies in the cache")?;
-    create_private_dir(parent)?;
-    let unfinished = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent)?;
+    let unfinished = temporary_dir_in(parent)?;
     let is_damaged = folder.exists();
     for (name, bytes) in files {
         let path = unfinished.path().join(name);

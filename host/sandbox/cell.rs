@@ -32,7 +32,7 @@ const MOST_GUEST_HANDLES: usize = 10_000;
 const MOST_RANDOM_BYTES: u64 = 1 << 20;
 /// What one host call may copy out of a guest, unless a result may be larger.
 const LEAST_COPY_BYTES: u64 = 32 << 20;
-const MOST_CRASH_CHARS: usize = 4000;
+const MOST_CRASH_BYTES: usize = 4000;
 
 /// Stands in while a cell has no call. Its limits bound what is made ahead of one.
 static NO_CALL: LazyLock<Arc<Call>> = LazyLock::new(|| {
@@ -303,14 +303,14 @@ fn explain(error: &wasmtime::Error, state: &mut State) -> Failure {
         .collect();
     let said = said.join("\n");
     if !said.is_empty() {
-        let start = said.ceil_char_boundary(said.len().saturating_sub(MOST_CRASH_CHARS));
+        let start = said.ceil_char_boundary(said.len().saturating_sub(MOST_CRASH_BYTES));
         message += &format!("\n{}{}", if start > 0 { "…" } else { "" }, &said[start..]);
     }
     if let Some(backtrace) = error.downcast_ref::<WasmBacktrace>() {
         tracing::debug!(
             "{}: {}",
             state.access.plugin,
-            excerpt(&backtrace.to_string(), MOST_CRASH_CHARS)
+            excerpt(&backtrace.to_string(), MOST_CRASH_BYTES)
         );
     }
     Failure::new(FailureKind::Trap, message)

@@ -6,11 +6,8 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use bytes::Bytes;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
@@ -18,17 +15,14 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorFlags, DescriptorType, DirectoryEntryStream, ErrorCode, HostDescriptor, OpenFlags,
     PathFlags,
 };
-use wasmtime_wasi::p2::{
-    DynOutputStream, FsError, FsResult, OutputStream, Pollable, ReaddirIterator, StreamError,
-    StreamResult,
-};
+use wasmtime_wasi::p2::{DynOutputStream, FsError, FsResult, ReaddirIterator};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use super::access::Access;
 use super::call::Denial;
 use super::cell::State;
 use super::failure::{Failure, FailureKind};
-use crate::support::text::size;
+use super::meter::{Meter, MeteredStream};
 
 /// The version that wasmtime-wasi links; it serves every other 0.2 too.
 const INTERFACE: &str = "wasi:filesystem/types@0.2.12";
@@ -38,8 +32,6 @@ const MOST_OPEN_LISTINGS: usize = 64;
 const MOST_LISTED_ENTRIES: usize = 500_000;
 /// What a new file, folder or hard link counts against `disk`.
 const ENTRY_BYTES: u64 = 4096;
-/// Every open stream can hold one write in the host's memory.
-const MOST_BYTES_PER_WRITE: usize = 256 << 10;
 
 type Fd = Resource<Descriptor>;
 
@@ -75,67 +67,12 @@ impl Disk {
     pub fn begin(&mut self, limit: u64) {
         self.limit = limit;
         if let Some(meter) = &self.meter {
-            meter.limit.store(limit, Relaxed);
-            meter.written.store(0, Relaxed);
+            meter.reset(limit);
         }
     }
 
     fn meter(&mut self) -> &Arc<Meter> {
-        self.meter
-            .get_or_insert_with(|| Arc::new(Meter { limit: self.limit.into(), written: 0.into() }))
-    }
-}
-
-struct Meter {
-    limit: AtomicU64,
-    written: AtomicU64,
-}
-
-impl Meter {
-    /// Called before the bytes are written, so the limit is never passed.
-    fn charge(&self, bytes: u64) -> Result<(), Failure> {
-        let (limit, written) =
-            (self.limit.load(Relaxed), self.written.load(Relaxed).saturating_add(bytes));
-        self.written.store(written, Relaxed);
-        if written > limit { Err(Failure::limit(FailureKind::Disk, size(limit))) } else { Ok(()) }
-    }
-}
-
-struct MeteredStream {
-    file: DynOutputStream,
-    meter: Arc<Meter>,
-    /// The hole that the first write will leave before itself.
-    gap: u64,
-}
-
-#[async_trait::async_trait]
-impl Pollable for MeteredStream {
-    async fn ready(&mut self) {
-        self.file.ready().await;
-    }
-}
-
-#[async_trait::async_trait]
-impl OutputStream for MeteredStream {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        if bytes.len() > MOST_BYTES_PER_WRITE {
-            return Err(StreamError::trap("a write is larger than check-write permitted"));
-        }
-        let cost = std::mem::take(&mut self.gap).saturating_add(bytes.len() as u64);
-        self.meter.charge(cost).map_err(|failure| StreamError::Trap(failure.into()))?;
-        self.file.write(bytes)
-    }
-
-    fn flush(&mut self) -> StreamResult<()> {
-        self.file.flush()
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(self.file.check_write()?.min(MOST_BYTES_PER_WRITE))
-    }
-
-    async fn cancel(&mut self) {
-        self.file.cancel().await;
+        self.meter.get_or_insert_with(|| Arc::new(Meter::new(self.limit)))
     }
 }
 
@@ -170,7 +107,8 @@ impl State {
         match self.table.get(folder)? {
             Descriptor::Dir(dir) if dir.perms.write_not_permitted() => self.refuse(
                 format!("writing `{path}` in a read-only folder"),
-                Some("--dir FOLDER --write"),
+                // All that a script without grants has is the read-only copy of itself.
+                Some(if self.access.only_own_files { "--data" } else { "--dir FOLDER --write" }),
             ),
             _ => Ok(()),
         }

@@ -21,7 +21,8 @@ const FREE_PROGRESS_REPORTS: usize = 1000;
 const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
 const MOST_PROGRESS_CHARS: usize = 1000;
 const MOST_UPDATED_RESOURCES: usize = 100;
-const MOST_URI_BYTES: usize = 8 << 10;
+/// Of a resource whose updates are announced.
+pub const MOST_URI_BYTES: usize = 8 << 10;
 
 /// What the current call has said so far.
 #[derive(Default)]

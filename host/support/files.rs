@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 /// Starts the name of every unfinished file. The dot keeps it from being taken for a plugin.
 pub const TEMPORARY_PREFIX: &str = ".toolcell-";
@@ -26,6 +26,21 @@ pub fn temporary_in(folder: &Path) -> Result<NamedTempFile> {
     create_private_dir(folder)?;
     let file = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempfile_in(folder);
     file.with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+/// The same for a folder.
+pub fn temporary_dir_in(folder: &Path) -> Result<TempDir> {
+    create_private_dir(folder)?;
+    let made = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder);
+    made.with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+/// The paths in a folder, in order. There are none in one that is missing.
+pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }
 
 /// Replaces a file in one step. A symbolic link and the file's permissions stay as they were.

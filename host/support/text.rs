@@ -125,6 +125,11 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     }
 }
 
+/// "1 tool" or "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// A number of bytes as the config would spell it, without rounding where it is a whole unit.
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string().replace(".0 ", " ")

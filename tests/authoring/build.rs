@@ -82,6 +82,19 @@ fn a_name_that_the_config_keeps_for_another_plugin_is_refused() {
 }
 
 #[test]
+fn a_name_that_would_never_be_served_is_refused() {
+    let home = Home::new();
+    home.write("voice.ts", saying("built"));
+    for name in ["voice.d", ".voice", "a/b"] {
+        assert_has(
+            &home.run(&["build", "voice.ts", "--name", name]).stderr,
+            "cannot be a plugin's name",
+        );
+    }
+    assert_eq!(names_in(&home, "home/plugins"), [""; 0]);
+}
+
+#[test]
 fn private_files_and_a_home_inside_the_project_are_not_copied() {
     let home = Home::new();
     home.config("");

@@ -50,6 +50,10 @@ fn the_value_goes_only_into_its_header_and_only_to_its_host() {
             assert_eq!(text(&result).matches(&key).count(), 6);
             assert_hidden(result);
         }
+        assert_has(
+            &client.logged("denied using the secret KEY in the header"),
+            "--secret KEY --for",
+        );
         let head = site.heads().pop().unwrap();
         assert_has(&head, &format!("\r\n{name}: {SECRET}\r\n"));
         assert_eq!(head.matches("hunter2").count(), 1, "{head}");

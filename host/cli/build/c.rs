@@ -7,8 +7,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::project::paths_in;
 use super::toolchain::{ask, run};
+use crate::support::files::paths_in;
 
 const HOW_TO_GET: &str = "building C needs a compiler for WASI: run `pip install ziglang`, or put \
     `zig` on the PATH, or set WASI_SDK_PATH to a wasi-sdk, or WASI_SYSROOT to a sysroot for clang";

@@ -168,9 +168,8 @@ impl Builder<'_> {
 
     /// Those that it will be served with.
     fn settings(&self) -> Result<Arc<PluginSettings>> {
-        let Options { home, config: chosen, .. } = self.options;
         let config = Config::load(self.options)?;
-        let has_tables = chosen.is_some() || resolve(self.folder) == resolve(&home.plugins);
+        let has_tables = self.options.has_tables(self.folder);
         let name = &self.project.name;
         let table = config.plugins.get(name).filter(|_| has_tables);
         ensure!(

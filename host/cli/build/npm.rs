@@ -12,6 +12,7 @@ use super::toolchain::{Missing, run};
 use crate::cli::place::copy_script_folder;
 use crate::cli::terminal::remark;
 use crate::support::digest::Digest;
+use crate::support::files::BOM;
 use crate::support::files::read_if_present;
 use crate::support::random;
 
@@ -35,7 +36,7 @@ type Manifest = Map<String, Value>;
 
 fn manifest(folder: &Path) -> Result<Manifest> {
     let Some(text) = read_if_present(&folder.join(MANIFEST))? else { return Ok(Map::new()) };
-    serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
+    serde_json::from_str(text.trim_start_matches(BOM))
         .context("its package.json is not a JSON object")
 }
 

@@ -1,6 +1,5 @@
 //! What is to be built, told by its content.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -85,12 +84,4 @@ impl Project {
     pub fn is_foreign(&self, path: &Path) -> bool {
         self.foreign.iter().any(|foreign| foreign == path)
     }
-}
-
-/// The paths in a folder, in order. There are none in one that is missing.
-pub fn paths_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

@@ -12,7 +12,7 @@ use super::{npm, wheels};
 use crate::cli::place::{copy_file, copy_script_folder};
 use crate::plugin::script::{Language, survey, survey_except};
 use crate::support::digest::Digest;
-use crate::support::files::TEMPORARY_PREFIX;
+use crate::support::files::temporary_dir_in;
 
 const PYTHON_ENTRY: &str = "server.py";
 
@@ -84,7 +84,7 @@ pub fn assemble(
 pub fn update_dependencies(folder: &Path, language: Language, assembled: &Path) -> Result<()> {
     let [from, to] = [assembled, folder].map(|folder| folder.join(packages_folder(language)));
     let replace = || {
-        let scratch = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(folder)?;
+        let scratch = temporary_dir_in(folder)?;
         let new = scratch.path().join("new");
         copy_script_folder(&from, &new)?;
         if to.exists() {

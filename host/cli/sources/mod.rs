@@ -18,7 +18,6 @@ pub use self::artifact::Artifact;
 use crate::plugin::source::{BUILTIN, BUILTIN_SCHEME, plugin_name, stem};
 use crate::support::digest::Digest;
 use crate::support::files::resolve_entry;
-use crate::support::text::one_line;
 
 pub enum Source {
     Path(PathBuf),
@@ -88,18 +87,6 @@ impl fmt::Display for Source {
             Self::Builtin(name, _) => write!(f, "{BUILTIN_SCHEME}{name}"),
         }
     }
-}
-
-/// A name becomes a file's name, on any system.
-pub fn check_name(name: &str) -> Result<()> {
-    let is_fit = !name.is_empty()
-        && name.len() <= 100
-        && !name.starts_with(['.', '-'])
-        && !name.ends_with(".d")
-        && !name.contains(['/', '\\', ':', '*', '?', '"', '<', '>', '|'])
-        && one_line(name) == name;
-    ensure!(is_fit, "`{name}` cannot be a plugin's name; a name like my-tools can");
-    Ok(())
 }
 
 /// A plugin in a scratch folder, which is deleted with this.

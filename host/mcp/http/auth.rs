@@ -1,4 +1,4 @@
-//! Who is calling. The token stops here: nothing past this file sees a request's headers.
+//! Who is calling. The token stops here: no plugin sees a request's headers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

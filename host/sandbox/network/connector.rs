@@ -139,8 +139,10 @@ async fn resolve(to: &Destination, look_ups: Arc<Semaphore>) -> Option<Vec<IpAdd
         Host::Ipv6(address) => vec![(*address).into()],
         Host::Domain(name) => {
             let (turn, name) = (look_ups.acquire_owned().await.ok()?, (name.clone(), to.port));
-            let look_up =
-                tokio::task::spawn_blocking(move || (name.to_socket_addrs(), drop(turn)).0);
+            let look_up = tokio::task::spawn_blocking(move || {
+                let _turn = turn;
+                name.to_socket_addrs()
+            });
             look_up.await.ok()?.ok()?.map(|socket| socket.ip()).collect()
         }
     };

@@ -202,6 +202,9 @@ impl Network {
         let secrets = self.secrets.as_ref();
         let guarded =
             secrets.is_some_and(|secrets| secrets.insert(&to, &mut head.headers, &mut target));
+        if let Some(denial) = secrets.and_then(|secrets| secrets.misplaced(&to, &head.headers)) {
+            traffic.call.deny(&self.plugin, denial);
+        }
         // Built from what was judged, so that no second parser can read the guest's text otherwise.
         let scheme = if to.tls { "https" } else { "http" };
         let uri = format!("{scheme}://{}:{}{target}", to.host, to.port);

@@ -19,7 +19,9 @@ use wasmtime_wasi_http::{Error, WasiBody};
 
 use crate::config::hosts::Destination;
 use crate::config::{SecretGrant, SecretPlace};
+use crate::sandbox::Denial;
 use crate::support::digest::Digest;
+use crate::support::text::shell_word;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -93,6 +95,26 @@ impl Secrets {
             headers.remove(http::header::TE);
         }
         is_guarded
+    }
+
+    /// A placeholder that is left in a request to its secret's host is in the wrong header. The server
+    /// would only say 401.
+    pub fn misplaced(&self, to: &Destination, headers: &HeaderMap) -> Option<Denial> {
+        let mut meant = self
+            .secrets
+            .iter()
+            .filter(|secret| secret.grant.hosts.iter().any(|host| host.matches(to)));
+        meant.find_map(|Secret { grant: SecretGrant { name, .. }, placeholder, .. }| {
+            let (header, _) = headers
+                .iter()
+                .find(|(_, value)| value.to_str().is_ok_and(|text| text.contains(placeholder)))?;
+            let [secret, host, place] =
+                [name, &to.to_string(), header.as_str()].map(|word| shell_word(word).into_owned());
+            Some(Denial {
+                what: format!("using the secret {name} in the header {header}"),
+                remedy: Some(format!("--secret {secret} --for {host} --header {place}")),
+            })
+        })
     }
 
     pub fn scrub(
