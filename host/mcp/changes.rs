@@ -85,6 +85,6 @@ pub async fn listen(session: &Session, subscription: SubscriptionContext) {
     tokio::select! {
         () = forward => {}
         () = subscription.cancelled() => {}
-        () = session.closing.cancelled() => {}
+        () = session.closing().cancelled() => {}
     }
 }

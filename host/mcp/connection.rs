@@ -69,7 +69,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(server: &Arc<Server>, caller: Arc<Caller>, stream: Option<Outlet>) -> Self {
-        let session = Session::new(server, caller, server.closing.child_token());
+        let session = Session::new(server, caller, Some(server.closing.child_token()));
         *lock(&session.stream) = stream;
         let (requests, (to_rmcp, incoming)) =
             (Arc::<Requests>::default(), mpsc::unbounded_channel());
@@ -129,7 +129,7 @@ impl Connection {
         match DirectCall::decode(message, &self.session).filter(|call| !would_overtake(call)) {
             Some(call) => self.run(call, outlet).await,
             None => match decode(message) {
-                Decoded::Message(message) => self.pass_on(*message, outlet).await,
+                Decoded::Message(message) => Box::pin(self.pass_on(*message, outlet)).await,
                 Decoded::MalformedNotification => {
                     tracing::debug!("ignored a malformed notification")
                 }
@@ -216,7 +216,7 @@ impl Connection {
 
     /// Lets the running calls finish, ends what would not, and closes the client's stream.
     pub async fn finish(&self) {
-        self.session.closing.cancel();
+        self.session.closing().cancel();
         self.requests.fewer_than(1).await;
         self.close_stream();
     }
@@ -228,7 +228,7 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.session.closing.cancel();
+        self.session.closing().cancel();
         lock(&self.requests.pending).clear();
         self.close_stream();
     }

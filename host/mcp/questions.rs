@@ -259,7 +259,7 @@ impl Exchange<'_> {
             });
             let answer = self
                 .session
-                .closing
+                .closing()
                 .run_until_cancelled(asked)
                 .await
                 .ok_or("the connection is closing")?;

@@ -32,11 +32,16 @@ pub struct Session {
     pub early_changes: Mutex<Option<broadcast::Receiver<Change>>>,
     /// For messages that belong to no request. An HTTP client may not have opened one.
     pub stream: Mutex<Option<Outlet>>,
-    pub closing: CancellationToken,
+    /// Absent for a single request, which only the server's own end can close.
+    closing: Option<CancellationToken>,
 }
 
 impl Session {
-    pub fn new(server: &Arc<Server>, caller: Arc<Caller>, closing: CancellationToken) -> Arc<Self> {
+    pub fn new(
+        server: &Arc<Server>,
+        caller: Arc<Caller>,
+        closing: Option<CancellationToken>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             server: server.clone(),
             caller,
@@ -47,6 +52,10 @@ impl Session {
             stream: Mutex::default(),
             closing,
         })
+    }
+
+    pub fn closing(&self) -> &CancellationToken {
+        self.closing.as_ref().unwrap_or(&self.server.closing)
     }
 
     pub fn terms(

@@ -149,7 +149,7 @@ impl Authenticator {
             (Some(caller), _) => {
                 return Ok(Pass { caller: caller.clone(), proof: Proof::Token(digest) });
             }
-            (None, Some(issuer)) => issuer.verify(token).await,
+            (None, Some(issuer)) => Box::pin(issuer.verify(token)).await,
             (None, None) => Err(Rejection::Invalid("it is not known")),
         };
         let pass = |caller| Pass { caller: Arc::new(caller), proof: Proof::Jwt(rules.clone()) };

@@ -1,7 +1,8 @@
 //! `/metrics`, for Prometheus.
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use http::StatusCode;
 use http_body_util::{BodyExt, Full};
@@ -13,6 +14,7 @@ use prometheus_client::registry::Registry;
 
 use super::response::{Refusal, Response, typed};
 use crate::catalog::{Caller, Catalog, Record};
+use crate::support::lock;
 
 /// A plugin that keeps renaming its tools cannot grow the metrics past this many series of each.
 const MOST_SERIES: usize = 50_000;
@@ -20,7 +22,21 @@ const LIMITS: [&str; 6] = ["fuel", "memory", "timeout", "output", "disk", "busy"
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
+/// One tool's metrics, found once instead of by their labels for each call.
+struct Series {
+    plugin: String,
+    fuel: Counter,
+    seconds: Histogram,
+    successes: Option<Counter>,
+}
+
+fn tool_labels(record: &Record) -> Labels<2> {
+    [("plugin", record.plugin.clone()), ("tool", record.tool.clone())]
+}
+
 pub struct Metrics {
+    /// By tool.
+    known: Mutex<HashMap<String, Series>>,
     registry: Registry,
     series: AtomicUsize,
     calls: Family<Labels<3>, Counter>,
@@ -32,6 +48,7 @@ pub struct Metrics {
 impl Metrics {
     pub fn observing(catalog: &Catalog) -> Arc<Self> {
         let mut metrics = Self {
+            known: Mutex::default(),
             registry: Registry::with_prefix("toolcell"),
             series: AtomicUsize::new(0),
             calls: Family::default(),
@@ -60,21 +77,44 @@ impl Metrics {
     }
 
     fn count(&self, record: &Record) {
-        let tool = [("plugin", record.plugin.clone()), ("tool", record.tool.clone())];
-        if self.fuel.get(&tool).is_none()
-            && self.series.fetch_add(1, Ordering::Relaxed) >= MOST_SERIES
-        {
+        let mut known = lock(&self.known);
+        let is_current = |series: &&mut Series| series.plugin == record.plugin;
+        let series = match known.get_mut(&record.tool).filter(is_current) {
+            Some(series) => series,
+            None => {
+                let Some(series) = self.series(record) else { return };
+                known.entry(record.tool.clone()).insert_entry(series).into_mut()
+            }
+        };
+        series.fuel.inc_by(record.usage.map_or(0, |usage| usage.fuel));
+        series.seconds.observe(record.latency.as_secs_f64());
+        let successes = series.successes.as_ref().filter(|_| record.outcome == "ok");
+        if let Some(successes) = successes {
+            successes.inc();
             return;
         }
-        self.fuel.get_or_create(&tool).inc_by(record.usage.map_or(0, |usage| usage.fuel));
-        self.seconds.get_or_create(&tool).observe(record.latency.as_secs_f64());
-        let [plugin, tool] = tool;
-        if LIMITS.contains(&record.outcome) {
-            self.limit_hits
-                .get_or_create(&[plugin.clone(), tool.clone(), ("limit", record.outcome.into())])
-                .inc();
+        let labels = |key| {
+            let [plugin, tool] = tool_labels(record);
+            [plugin, tool, (key, record.outcome.to_owned())]
+        };
+        let calls = self.calls.get_or_create_owned(&labels("outcome"));
+        calls.inc();
+        if record.outcome == "ok" {
+            series.successes = Some(calls);
+        } else if LIMITS.contains(&record.outcome) {
+            self.limit_hits.get_or_create(&labels("limit")).inc();
         }
-        self.calls.get_or_create(&[plugin, tool, ("outcome", record.outcome.into())]).inc();
+    }
+
+    fn series(&self, record: &Record) -> Option<Series> {
+        let labels = tool_labels(record);
+        let is_new = self.fuel.get(&labels).is_none();
+        (!is_new || self.series.fetch_add(1, Ordering::Relaxed) < MOST_SERIES).then(|| Series {
+            plugin: record.plugin.clone(),
+            fuel: self.fuel.get_or_create_owned(&labels),
+            seconds: self.seconds.get_or_create_owned(&labels),
+            successes: None,
+        })
     }
 
     pub fn respond(&self, caller: &Caller) -> Result<Response, Refusal> {

@@ -164,12 +164,12 @@ impl App {
         let config = self.server.catalog.snapshot().config.clone();
         let mut response = match guard::admit(&request, local, &config.http) {
             Err(refusal) => refusal.into(),
-            Ok(None) => self.route(request, &config).await.unwrap_or_else(Into::into),
             Ok(Some(origin)) if request.method() == Method::OPTIONS => {
                 guard::preflight(&request, origin)
             }
-            Ok(Some(origin)) => {
-                guard::share(self.route(request, &config).await.unwrap_or_else(Into::into), origin)
+            Ok(origin) => {
+                let response = self.route(request, &config).await.unwrap_or_else(Into::into);
+                origin.into_iter().fold(response, guard::share)
             }
         };
         if self.is_draining.load(Ordering::Relaxed) {
@@ -204,7 +204,9 @@ impl App {
         let response = match (path, request.method()) {
             ("/mcp", _) => streamable::respond(self, request, caller).await,
             ("/sse", &Method::GET) => sse::open(self, caller),
-            (sse::MESSAGES_PATH, &Method::POST) => sse::post(self, request, &caller).await,
+            (sse::MESSAGES_PATH, &Method::POST) => {
+                Box::pin(sse::post(self, request, &caller)).await
+            }
             ("/metrics", &Method::GET) => self.metrics.respond(&caller),
             _ => Err(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,

@@ -60,7 +60,7 @@ pub async fn respond(
         Some(Outline { method, params })
             if method == "initialize" && (is_legacy || params.version.is_some()) =>
         {
-            initialize(app, &body, caller).await
+            Box::pin(initialize(app, &body, caller)).await
         }
         Some(Outline { params, .. }) if is_legacy && params.meta.version.is_none() => {
             Err(Refusal::new(
@@ -141,8 +141,8 @@ async fn in_session(
     }
 }
 
-async fn stateless(app: &App, mut head: Parts, message: Bytes, caller: Arc<Caller>) -> Response {
-    let session = Session::new(&app.server, caller, app.server.closing.clone());
+async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) -> Response {
+    let session = Session::new(&app.server, caller, None);
     if let Some(call) =
         DirectCall::decode(&message, &session).filter(|call| headers_agree(&head, call))
     {
@@ -154,6 +154,16 @@ async fn stateless(app: &App, mut head: Parts, message: Bytes, caller: Arc<Calle
         }
         return answer(inlet).await;
     }
+    // Boxed, or every request would carry the room that this one needs.
+    Box::pin(through_rmcp(app, head, message, session)).await
+}
+
+async fn through_rmcp(
+    app: &App,
+    mut head: Parts,
+    message: Bytes,
+    session: Arc<Session>,
+) -> Response {
     if header(&head, METHOD) == Some("tools/call") {
         // Or rmcp could not check the headers that repeat the tool's arguments.
         app.server
