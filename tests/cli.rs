@@ -33,6 +33,7 @@ fn call_prints_the_result_alone_on_stdout_and_its_status_tells_how_it_went() {
         (&["call", "echo", "--args", "{text:hi}"], "not a JSON object"),
         (&["call", "echo", "--timeout", "soon"], "like \"30s\""),
         (&["inspect", "prob"], "did you mean `probe`?"),
+        (&["list", "--plugins", "missing"], "no such file or folder"),
         (&["cal"], "call"),
     ] {
         assert_has(&home.run(arguments).ends(2), says);

@@ -20,6 +20,8 @@ use crate::support::{json, lock};
 const GATHERING: Duration = Duration::from_millis(10);
 /// What may wait for a disk that has stalled. Past it, records are counted and dropped.
 const MOST_WAITING_BYTES: usize = 64 << 20;
+/// What each of the writer's buffers keeps between two writes.
+const MOST_KEPT_BYTES: usize = 512 << 10;
 const MOST_ARGUMENT_BYTES: usize = 64 << 10;
 
 #[derive(Serialize)]
@@ -64,8 +66,16 @@ struct Waiting {
 struct Trail {
     folder: PathBuf,
     waiting: Mutex<Waiting>,
-    /// Held while writing; says whether the last write failed, so that it is logged once.
-    is_failing: Mutex<bool>,
+    writing: Mutex<Writing>,
+}
+
+/// The buffers are used again, since freeing them would hand them back to the system each time.
+#[derive(Default)]
+struct Writing {
+    records: Vec<Record>,
+    lines: Vec<u8>,
+    /// The last write failed, and that has been logged.
+    is_failing: bool,
 }
 
 pub struct Audit {
@@ -78,7 +88,7 @@ impl Audit {
         let trail = Trail {
             folder: folder.to_owned(),
             waiting: Mutex::default(),
-            is_failing: Mutex::default(),
+            writing: Mutex::default(),
         };
         Self { trail: Arc::new(trail), writer: OnceLock::new() }
     }
@@ -133,26 +143,34 @@ impl Drop for Audit {
 
 impl Trail {
     fn flush(&self) {
-        let mut is_failing = lock(&self.is_failing);
-        let Waiting { records, dropped, size, .. } = std::mem::take(&mut *lock(&self.waiting));
+        let writing = &mut *lock(&self.writing);
+        let emptied =
+            Waiting { records: std::mem::take(&mut writing.records), ..Waiting::default() };
+        let Waiting { records, dropped, size, .. } =
+            std::mem::replace(&mut *lock(&self.waiting), emptied);
+        writing.records = records;
         if dropped > 0 {
             tracing::error!("the audit trail lacks {dropped} calls: the disk could not keep up");
         }
-        if records.is_empty() {
+        if writing.records.is_empty() {
             return;
         }
-        let written = self.write(&records, size);
-        if let (Err(error), false) = (&written, *is_failing) {
+        let written = self.write(&writing.records, &mut writing.lines, size);
+        writing.records.clear();
+        writing.records.shrink_to(MOST_KEPT_BYTES / size_of::<Record>());
+        writing.lines.clear();
+        writing.lines.shrink_to(MOST_KEPT_BYTES);
+        if let (Err(error), false) = (&written, writing.is_failing) {
             tracing::error!(
                 "calls are missing from the audit trail in {}: {error:#}",
                 self.folder.display()
             );
         }
-        *is_failing = written.is_err();
+        writing.is_failing = written.is_err();
     }
 
     /// The trail is two files of half its size each. Hosts that share it take turns.
-    fn write(&self, records: &[Record], most: u64) -> Result<()> {
+    fn write(&self, records: &[Record], lines: &mut Vec<u8>, most: u64) -> Result<()> {
         let _turn = hold(&self.folder.join("audit.lock"))?;
         let path = self.folder.join("audit.jsonl");
         let mut options = File::options();
@@ -162,13 +180,12 @@ impl Trail {
         let open = || options.open(&path);
         let mut file = open()?;
         let mut length = file.metadata()?.len();
-        let mut lines = Vec::new();
         if length > 0 && !ends_with_newline(&mut file)? {
             lines.push(b'\n');
         }
         for record in records {
             let start = lines.len();
-            serde_json::to_writer(&mut lines, record)?;
+            serde_json::to_writer(&mut *lines, record)?;
             lines.push(b'\n');
             if length + lines.len() as u64 > most / 2 && length + start as u64 > 0 {
                 file.write_all(&lines[..start])?;
@@ -177,7 +194,7 @@ impl Trail {
                 lines.drain(..start);
             }
         }
-        Ok(file.write_all(&lines)?)
+        Ok(file.write_all(lines)?)
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::Args;
 
+use super::misuse;
 use super::terminal::Spinner;
 use crate::catalog::{Catalog, Mode, Snapshot};
 use crate::config::file::LimitsTable;
@@ -54,6 +55,13 @@ pub async fn load(
     config: Config,
     suffices: impl Fn(&Snapshot) -> bool,
 ) -> Result<(Arc<Catalog>, Arc<Snapshot>)> {
+    // A server would wait for it to appear.
+    if let Some(missing) = options.plugins.iter().find(|path| !path.exists()) {
+        return Err(misuse(format!(
+            "--plugins {}: there is no such file or folder",
+            missing.display()
+        )));
+    }
     let catalog = Catalog::open(options, config, Mode::Once)?;
     let snapshot = Spinner::during("Loading plugins", catalog.when(suffices)).await;
     Ok((catalog, snapshot))

@@ -20,7 +20,7 @@ const POOL_SLOTS: u32 = 512;
 const POOLED_MEMORIES: u32 = 1;
 const POOLED_TABLES: u32 = 4;
 /// How much of a used memory is restored in place. The rest goes back to the system.
-const KEEP_RESIDENT: usize = 2 << 20;
+const KEEP_RESIDENT: usize = 512 << 10;
 /// Interpreters recurse deeply. Host calls get what is left of `FIBER_STACK`.
 const WASM_STACK: usize = 3 << 19;
 const FIBER_STACK: usize = 2 << 20;

@@ -35,8 +35,7 @@ impl Arena {
         home.write("rw/own.txt", "own");
         symlink("../outside.txt", home.path("rw/relative")).unwrap();
         symlink(home.path("outside.txt"), home.path("rw/absolute")).unwrap();
-        // Left to itself, the allocator hands freed memory back only after thousands more calls.
-        let mut client = Client::start(home.command(&["serve"]).env("MIMALLOC_PURGE_DELAY", "0"));
+        let mut client = Client::start(&mut home.command(&["serve"]));
         client.initialize("2025-11-25", json!({}));
         let mut arena = Self { client, home, memory: 0, files: 0 };
         arena.client.tools();
