@@ -69,7 +69,7 @@ struct Trail {
     writing: Mutex<Writing>,
 }
 
-/// The buffers are used again, since freeing them would hand them back to the system each time.
+/// The buffers are used again, or each write would get their pages from the system anew.
 #[derive(Default)]
 struct Writing {
     records: Vec<Record>,
