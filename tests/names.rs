@@ -100,3 +100,20 @@ fn a_record_in_format_1_is_honoured_and_a_damaged_one_is_left_as_it_is() {
     assert_has(&home.run(&["list"]).ends(0), "names.json is damaged");
     assert_eq!(home.read("home/data/names.json"), "{ damaged");
 }
+
+#[test]
+fn a_tool_named_in_another_script_is_served_under_a_plain_name_with_its_own_as_title() {
+    let home = Home::new();
+    home.write(
+        "home/plugins/sums.js",
+        "export const 加法 = () => 1;\nexport const 减法 = () => 2;",
+    );
+    let mut client = home.serve(&[]);
+    let listed = client.result("tools/list", json!({}));
+    for (title, answer) in [("加法", "1"), ("减法", "2")] {
+        let mut tools = listed["tools"].as_array().unwrap().iter();
+        let name = tools.find(|tool| tool["title"] == title).unwrap()["name"].as_str().unwrap();
+        assert!(name.starts_with("tool-") && name.is_ascii(), "{name}");
+        assert_eq!(text(&client.call(name, json!({}))), answer);
+    }
+}
