@@ -57,6 +57,7 @@ def latency(bench: Bench) -> Iterator[Row]:
             partial(p50, bench, add()),
             bench.guest(kind),
             (bench.act("small"), 3),
+            (bench.hyper_mcp, 3),
             chart="Rust tool, time of a call" if kind == "native" else None,
         )
 
@@ -69,6 +70,7 @@ def throughput(bench: Bench) -> Iterator[Row]:
             partial(rate, bench, IN_FLIGHT, "stdio"),
             bench.guest(kind),
             (bench.act("small"), 4),
+            (bench.hyper_mcp, 4),
             (bench.typescript, 2),
             chart=f"Rust tool, {IN_FLIGHT} calls at once" if kind == "native" else None,
         )
@@ -89,6 +91,7 @@ def large(bench: Bench) -> Iterator[Row]:
             partial(p50, bench, sized[size]),
             ours,
             (bench.act("small"), 2),
+            (bench.hyper_mcp, 2),
             chart="Rust tool, 100 KB in and out" if size == "100 KB" else None,
         )
     times = {size: p50(bench, workload, ours).called(size) for size, workload in sized.items()}
@@ -109,6 +112,7 @@ def start(bench: Bench) -> Iterator[Row]:
         partial(first_result, bench),
         ours,
         (act, 3),
+        (bench.hyper_mcp, 3),
         chart="Rust tool, start to first result",
     )
 

@@ -48,6 +48,10 @@ class Bench:
         return servers.act(guest) if "act" in self.peers else None
 
     @property
+    def hyper_mcp(self) -> Server | None:
+        return servers.hyper_mcp() if "hyper-mcp" in self.peers else None
+
+    @property
     def python(self) -> Server | None:
         return servers.python_sdk() if "python" in self.peers else None
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BENCH = ROOT / "bench"
 PLACE = (ROOT / "target/bench").resolve()
 ACT_VERSION = "0.14.6"
+HYPER_MCP_VERSION = "0.8.3"
+WASI_STUB_VERSION = "0.3.2"
 PYTHON_SDK = "mcp==2.2.0"
 
 
@@ -26,7 +29,7 @@ def note(text: str) -> None:
 
 def run(*command: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> str:
     try:
-        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=cwd, env=env, input="", capture_output=True, text=True)
     except OSError as error:
         raise Failure(f"cannot run {command[0]}: {error.strerror}") from None
     if done.returncode:
@@ -94,6 +97,18 @@ def act() -> Path:
     return virtual_environment("act", *packages) / "act"
 
 
+def crate_program(name: str, version: str) -> Path:
+    root = PLACE / f"{name}-{version}"
+    if not (root / "bin" / name).exists():
+        note(f"Building {name}")
+        run("cargo", "install", "--locked", "--root", root, f"{name}@{version}")
+    return root / "bin" / name
+
+
+def hyper_mcp() -> Path:
+    return crate_program("hyper-mcp", HYPER_MCP_VERSION)
+
+
 @cache
 def python_sdk() -> Path:
     """A Python that has the SDK: the tests' own, if they have installed it."""
@@ -124,10 +139,11 @@ def guest_sources(*folders: str) -> list[Path]:
     return [BENCH / "guests/Cargo.toml", *sources("bench/guests/work", *folders)]
 
 
-def build_guests(package: str) -> Path:
+def build_guests(package: str, *how: str) -> Path:
     built = PLACE / "guests"
-    target = ("--target", "wasm32-wasip2", "--target-dir", built)
-    run("cargo", "build", "--release", "--examples", "-p", package, *target, cwd=BENCH / "guests")
+    what = ("--release", "-p", package, "--target", "wasm32-wasip2", "--target-dir", built)
+    command, *options = how or ("build", "--examples")
+    run("cargo", command, *what, *options, cwd=BENCH / "guests")
     return built / "wasm32-wasip2/release/examples"
 
 
@@ -155,3 +171,20 @@ def act_guest(name: str) -> Path:
 
     unless_made("act-guests", guest_sources("bench/guests/act"), make)
     return PLACE / f"act-guests/act_{name}.wasm"
+
+
+@cache
+def hyper_mcp_guest() -> Path:
+    """A core module, built with the one target that the other guests need too."""
+    guest = PLACE / "hyper_small.wasm"
+
+    def make() -> None:
+        as_module = ("rustc", "--example", guest.stem, "--", "-Clink-arg=--skip-wit-component")
+        module = build_guests("hyper-guests", *as_module) / guest.name
+        # Only a panic would call these, and hyper-mcp does not have them.
+        unused = set(re.findall(rb"wasi:[a-z/-]+@0\.2\.\d+", module.read_bytes()))
+        stub = crate_program("wasi-stub", WASI_STUB_VERSION)
+        run(stub, module, "--output", guest, "--stub-module", b",".join(unused).decode())
+
+    unless_made("hyper-guests", guest_sources("bench/guests/hyper"), make)
+    return guest

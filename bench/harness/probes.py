@@ -65,6 +65,7 @@ def load(
     **options: int,
 ) -> Probe:
     """`options` are the load generator's."""
+    workload = workload.prefixed(server.prefix)
     details = [f"{name}={value}" for name, value in options.items()] + ["pinned"] * pin
 
     def take() -> Figures:

@@ -1,5 +1,6 @@
 """How each server is started. All run on their defaults, with a home of their own, on loopback."""
 
+import json
 import os
 import signal
 import time
@@ -14,7 +15,12 @@ from typing import IO
 from . import install
 from .install import BENCH, PLACE, Failure, write
 
-PEERS = {"act": "ACT", "python": "Python SDK", "typescript": "TypeScript SDK"}
+PEERS = {
+    "act": "ACT",
+    "hyper-mcp": "hyper-mcp",
+    "python": "Python SDK",
+    "typescript": "TypeScript SDK",
+}
 HTTP_TRANSPORTS = {"modern": "stateless HTTP", "legacy": "HTTP with sessions", "sse": "HTTP+SSE"}
 PATIENCE_S = 120
 
@@ -30,6 +36,8 @@ class Server:
     home: Path
     settings: Mapping[str, str] = field(default_factory=dict)
     warm_up_ms: int = 0
+    # What it puts before the name of each tool.
+    prefix: str = ""
 
     @property
     def env(self) -> dict[str, str]:
@@ -67,6 +75,18 @@ def act(guest: str) -> Server:
     server = Server(f"act/{guest}", PEERS["act"], commands, PLACE / "homes/act")
     # Fills its cache of compiled code.
     install.run(install.act(), "info", "--tools", install.act_guest(guest), env=server.env)
+    return server
+
+
+@cache
+def hyper_mcp() -> Server:
+    """It has stdio only."""
+    home, plugins = PLACE / "homes/hyper-mcp", {"bench": {"url": install.hyper_mcp_guest().as_uri()}}
+    config = write(home / "config.json", json.dumps({"plugins": plugins}).encode())
+    stdio: Command = [install.hyper_mcp(), "--config-file", config]
+    server = Server("hyper-mcp", PEERS["hyper-mcp"], {"stdio": stdio}, home, prefix="bench-")
+    # Fills its cache of compiled code, and ends with its input.
+    install.run(*stdio, env=server.env)
     return server
 
 

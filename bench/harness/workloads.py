@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,13 @@ class Workload:
     def file(self) -> Path:
         lines = "\n".join(self.case(index).line() for index in range(self.count))
         return write(PLACE / "cases" / self.name, lines.encode())
+
+    def prefixed(self, prefix: str) -> "Workload":
+        def case(index: int) -> Case:
+            plain = self.case(index)
+            return replace(plain, name=prefix + plain.name)
+
+        return Workload(prefix + self.name, case, self.count) if prefix else self
 
 
 def prose(size: int, index: int) -> str:

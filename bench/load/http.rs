@@ -47,6 +47,11 @@ impl Connection {
 
     /// Sends a request, and reads the head of its response.
     fn request(&mut self, method: &str, path: &str, headers: &str, body: &str) {
+        self.send(method, path, headers, body);
+        self.read_head();
+    }
+
+    fn send(&mut self, method: &str, path: &str, headers: &str, body: &str) {
         let request = format!(
             "{method} {path} HTTP/1.1\r\nhost: 127.0.0.1:{}\r\n\
              accept: application/json, text/event-stream\r\ncontent-type: application/json\r\n\
@@ -55,6 +60,9 @@ impl Connection {
             body.len()
         );
         self.socket.get_mut().write_all(request.as_bytes()).expect("write to the server");
+    }
+
+    fn read_head(&mut self) {
         let refusal = Some(self.read_line()).filter(|line| !line.starts_with("HTTP/1.1 2"));
         let refusal = refusal.map(str::to_owned);
         (self.length, self.is_events) = (None, false);
@@ -126,6 +134,8 @@ pub struct Client {
     posts: Connection,
     path: String,
     headers: String,
+    /// The response to the last POST has yet to be read.
+    is_due: bool,
     /// Where HTTP+SSE sends its answers.
     events: Option<Connection>,
 }
@@ -133,7 +143,8 @@ pub struct Client {
 impl Client {
     pub fn open(transport: Transport, port: u16) -> Self {
         let (posts, path) = (Connection::open(port), "/mcp".to_owned());
-        let mut client = Self { transport, posts, path, headers: String::new(), events: None };
+        let mut client =
+            Self { transport, posts, path, headers: String::new(), is_due: false, events: None };
         match transport {
             Transport::Modern => return client,
             Transport::Legacy => {
@@ -151,7 +162,15 @@ impl Client {
             }
         }
         client.send(INITIALIZED, None);
+        client.read_response();
         client
+    }
+
+    fn read_response(&mut self) {
+        if std::mem::take(&mut self.is_due) {
+            self.posts.read_head();
+            self.posts.read_body();
+        }
     }
 
     /// Leaves only the stream on which this client would hear of changes.
@@ -182,11 +201,12 @@ impl Link for Client {
         if let Some(Case { method, name, .. }) = case.filter(|_| self.is_modern()) {
             self.headers = format!("{MODERN}mcp-method: {method}\r\nmcp-name: {name}\r\n");
         }
-        self.posts.request("POST", &self.path, &self.headers, message);
-        self.posts.read_body();
+        self.posts.send("POST", &self.path, &self.headers, message);
+        self.is_due = true;
     }
 
     fn receive(&mut self, message: &mut Vec<u8>) {
+        self.read_response();
         if let Some(events) = &mut self.events {
             *message = events.read_event();
         } else if self.posts.is_events {

@@ -22,7 +22,6 @@ mod origin;
 mod stdio;
 
 use std::collections::HashMap;
-use std::sync::Barrier;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -36,49 +35,51 @@ const FIRST_ID: usize = 1000;
 
 struct Timings {
     latencies: Vec<Duration>,
-    started: Instant,
-    ended: Instant,
+    took: Duration,
 }
 
-/// One client, going round its cases.
+/// Goes round the cases, on one thread, so that the server has as much of the machine as can be.
 struct Driver<'a, L> {
-    link: L,
+    links: Vec<L>,
     cases: &'a [Case],
     next_id: usize,
     pause: Duration,
 }
 
 impl<'a, L: Link> Driver<'a, L> {
-    fn new(link: L, cases: &'a [Case], pause: Duration) -> Self {
-        Self { link, cases, next_id: FIRST_ID, pause }
+    fn new(links: Vec<L>, cases: &'a [Case], pause: Duration) -> Self {
+        Self { links, cases, next_id: FIRST_ID, pause }
     }
 
+    /// The links take turns, both to send and to receive.
     fn run(&mut self, time: Duration, least: usize, in_flight: usize) -> Timings {
         let (mut latencies, mut message) = (Vec::new(), Vec::new());
         let mut waiting: HashMap<usize, (&Case, Instant)> = HashMap::new();
-        let started = Instant::now();
+        let (started, links) = (Instant::now(), self.links.len());
         loop {
             while waiting.len() < in_flight
                 && (latencies.len() + waiting.len() < least || started.elapsed() < time)
             {
+                let link = &mut self.links[(latencies.len() + waiting.len()) % links];
                 let case = &self.cases[self.next_id % self.cases.len()];
-                let request = case.request(self.next_id, self.link.is_modern(), "");
+                let request = case.request(self.next_id, link.is_modern(), "");
                 thread::sleep(self.pause);
                 waiting.insert(self.next_id, (case, Instant::now()));
-                self.link.send(&request, Some(case));
+                link.send(&request, Some(case));
                 self.next_id += 1;
             }
             if waiting.is_empty() {
-                return Timings { latencies, started, ended: Instant::now() };
+                return Timings { latencies, took: started.elapsed() };
             }
-            self.link.receive(&mut message);
+            let link = &mut self.links[latencies.len() % links];
+            link.receive(&mut message);
             let received = Instant::now();
             let message = std::str::from_utf8(&message).expect("UTF-8");
             let Some(id) = id_of(message) else { continue };
             // Cases with questions are sent one at a time.
             let (sole, _) = waiting.values().next().unwrap();
             if let Some(reply) = sole.reply(id, message) {
-                self.link.send(&reply, Some(sole));
+                link.send(&reply, Some(sole));
                 continue;
             }
             let asked = id.parse().ok().and_then(|id| waiting.remove(&id));
@@ -86,6 +87,22 @@ impl<'a, L: Link> Driver<'a, L> {
             case.check(message);
             latencies.push(received - sent);
         }
+    }
+
+    fn measure(&mut self, options: &Options, pid: u64) -> Figures {
+        self.run(options.warm_up(), 1, options.in_flight());
+        let before = cpu_seconds(pid);
+        let Timings { mut latencies, took } =
+            self.run(options.time(), LEAST_CALLS, options.in_flight());
+        latencies.sort();
+        let calls = latencies.len();
+        vec![
+            ("cores_busy", (cpu_seconds(pid) - before) / took.as_secs_f64()),
+            ("calls", calls as f64),
+            ("calls_per_s", calls as f64 / took.as_secs_f64()),
+            ("p50_s", latencies[calls / 2].as_secs_f64()),
+            ("p99_s", latencies[calls * 99 / 100].as_secs_f64()),
+        ]
     }
 }
 
@@ -115,27 +132,13 @@ impl Options {
 
 type Figures = Vec<(&'static str, f64)>;
 
-fn summary(clients: Vec<Timings>) -> Figures {
-    let started = clients.iter().map(|client| client.started).min().unwrap();
-    let ended = clients.iter().map(|client| client.ended).max().unwrap();
-    let mut latencies: Vec<_> = clients.into_iter().flat_map(|client| client.latencies).collect();
-    latencies.sort();
-    let calls = latencies.len();
-    vec![
-        ("calls", calls as f64),
-        ("calls_per_s", calls as f64 / (ended - started).as_secs_f64()),
-        ("p50_s", latencies[calls / 2].as_secs_f64()),
-        ("p99_s", latencies[calls * 99 / 100].as_secs_f64()),
-    ]
-}
-
 fn peak_memory(pid: u64) -> (&'static str, f64) {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).expect("status");
     let row = status.lines().find(|row| row.starts_with("VmHWM")).expect("VmHWM");
     ("peak_bytes", row.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0)
 }
 
-fn cpu_seconds(pid: u32) -> f64 {
+fn cpu_seconds(pid: u64) -> f64 {
     const TICKS_PER_SECOND: f64 = 100.0;
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).expect("stat");
     let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
@@ -148,22 +151,18 @@ fn over_stdio(cases: &[Case], options: &Options, command: &[String]) -> Figures 
     server.ask(INITIALIZE);
     server.send(INITIALIZED, None);
     server.ask("{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\",\"params\":{}}\n");
-    let mut driver = Driver::new(server, cases, options.pause());
-    let first = driver.run(Duration::ZERO, 1, 1);
-    let mut figures = vec![("start_s", (first.ended - started).as_secs_f64())];
+    let pid = server.pid().into();
+    let mut driver = Driver::new(vec![server], cases, options.pause());
+    driver.run(Duration::ZERO, 1, 1);
+    let mut figures = vec![("start_s", started.elapsed().as_secs_f64())];
     for id in 2..2 + options.get("spinning") {
         let call = r#""method":"tools/call","params":{"name":"spin","arguments":{}}"#;
-        driver.link.send(&format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},{call}}}\n"), None);
+        driver.links[0].send(&format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},{call}}}\n"), None);
     }
     if !options.time().is_zero() {
-        driver.run(options.warm_up(), 1, options.in_flight());
-        let before = cpu_seconds(driver.link.pid());
-        let timings = driver.run(options.time(), LEAST_CALLS, options.in_flight());
-        let used = cpu_seconds(driver.link.pid()) - before;
-        figures.push(("cores_busy", used / (timings.ended - timings.started).as_secs_f64()));
-        figures.extend(summary(vec![timings]));
+        figures.extend(driver.measure(options, pid));
     }
-    figures.push(peak_memory(driver.link.pid().into()));
+    figures.push(peak_memory(pid));
     figures
 }
 
@@ -172,29 +171,17 @@ fn over_http(transport: http::Transport, cases: &[Case], options: &Options) -> F
     let pid = options.get("pid");
     if options.get("idle") > 0 {
         let _streams: Vec<_> = (0..options.get("idle")).map(|_| open().listen()).collect();
-        Driver::new(open(), cases, Duration::ZERO).run(Duration::ZERO, 1, 1);
+        Driver::new(vec![open()], cases, Duration::ZERO).run(Duration::ZERO, 1, 1);
         return vec![peak_memory(pid)];
     }
-    let clients: Vec<_> = (0..options.in_flight()).map(|_| open()).collect();
-    let warm = Barrier::new(clients.len());
-    // Slow servers would otherwise be held to five calls for each of many connections.
-    let least = LEAST_CALLS.div_ceil(clients.len());
-    let drive = |client| {
-        let mut driver = Driver::new(client, cases, options.pause());
-        driver.run(options.warm_up(), 1, 1);
-        warm.wait();
-        driver.run(options.time(), least, 1)
-    };
-    let mut figures = summary(thread::scope(|scope| {
-        let threads: Vec<_> = clients.into_iter().map(|c| scope.spawn(|| drive(c))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
-    }));
+    let clients = (0..options.in_flight()).map(|_| open()).collect();
+    let mut figures = Driver::new(clients, cases, options.pause()).measure(options, pid);
     figures.push(peak_memory(pid));
     figures
 }
 
 fn main() {
-    // One client's failure must not leave the others waiting for it.
+    // The harness shows this as the reason.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{}", panic.payload_as_str().unwrap_or("failed"));
         std::process::exit(1);
