@@ -92,13 +92,26 @@ fn two_plugins_with_one_name_are_an_error_and_a_newcomer_does_not_push_out_a_run
 fn a_record_in_format_1_is_honoured_and_a_damaged_one_is_left_as_it_is() {
     let home = with(&[("a", 1), ("b", 2)]);
     home.write(
-        "home/data/names.json",
+        "home/data/names.jsonl",
         r#"{"format":1,"tools":{"ask":{"plugins":["gone","b","a"],"rank":0}}}"#,
     );
     assert_eq!(served(&home), ["a__ask", "ask"]);
-    home.write("home/data/names.json", "{ damaged");
-    assert_has(&home.run(&["list"]).ends(0), "names.json is damaged");
-    assert_eq!(home.read("home/data/names.json"), "{ damaged");
+    home.write("home/data/names.jsonl", "{ damaged");
+    assert_has(&home.run(&["list"]).ends(0), "names.jsonl is damaged");
+    assert_eq!(home.read("home/data/names.jsonl"), "{ damaged");
+}
+
+#[test]
+fn later_lines_of_the_record_count_and_an_unfinished_last_one_does_not() {
+    let home = with(&[("a", 1), ("b", 2)]);
+    let owner =
+        |plugin| json!({ "format": 1, "tools": { "ask": { "plugins": [plugin], "rank": 0 } } });
+    let (a, b) = (owner("a"), owner("b"));
+    home.write("home/data/names.jsonl", format!("\u{FEFF}{a}\r\n{b}\r\n{}", &a.to_string()[..40]));
+    // The second host reads what the first has written after it.
+    (0..2).for_each(|_| assert_eq!(served(&home), ["a__ask", "ask"]));
+    home.write("home/data/names.jsonl", format!("{a}\n{{\"format\":2}}\n"));
+    assert_has(&home.run(&["list"]).ends(0), "from a later toolcell");
 }
 
 #[test]

@@ -238,7 +238,9 @@ impl Loader {
         paths.extend([self.options.config_path().to_owned(), python_runtime(&self.options.home)]);
         let mut folders = Vec::new();
         for slot in self.slots.values() {
-            if let Origin::Path(path) = slot.origin() {
+            if let Origin::Path(path) = slot.origin()
+                && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file())
+            {
                 paths.extend(path.is_symlink().then(|| path.clone()));
                 folders.extend(crate::plugin::script::own_folders(path));
             }

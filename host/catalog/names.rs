@@ -1,16 +1,16 @@
 //! The record of who owns which name, so that no plugin can take over or rename another's tool, and
-//! of what each tool last looked like, so that no change goes unlogged. It is `names.json` in the
+//! of what each tool last looked like, so that no change goes unlogged. It is `names.jsonl` in the
 //! data folder, shared by every host of this user.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::plugin::Plugin;
 use crate::support::digest::Digest;
-use crate::support::files::{BOM, hold, read_if_present, write_atomically};
+use crate::support::journal::{self, Journal};
 
 const FORMAT: u32 = 1;
 /// A plugin that keeps inventing names cannot grow the record much past this many for itself.
@@ -24,7 +24,7 @@ pub enum Space {
     Resources,
 }
 
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Record {
     format: u32,
@@ -35,7 +35,7 @@ struct Record {
     definitions: BTreeMap<String, BTreeMap<String, Seen>>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Holders {
     /// Those that have served the name, earliest first. The first that is present owns it.
     plugins: Vec<String>,
@@ -43,7 +43,7 @@ struct Holders {
     rank: usize,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Seen {
     definition: Digest,
     plugin: Digest,
@@ -53,24 +53,19 @@ struct Seen {
 /// config gives to each.
 pub type Present<'a> = HashMap<&'a str, &'a [String]>;
 
-pub struct Names {
-    path: PathBuf,
-    record: Record,
-}
+pub struct Names(Journal<Record>);
 
 impl Names {
     pub fn open(data: &Path) -> Self {
-        let path = data.join("names.json");
-        // What is wrong with it is logged when it is next written.
-        Self { record: read(&path).unwrap_or_default(), path }
+        Self(Journal::open(data.join("names.jsonl")))
     }
 
     pub fn owner(&self, space: Space, name: &str, present: &Present) -> Option<&str> {
-        self.record.owner(space, name, present)
+        self.0.record.owner(space, name, present)
     }
 
     pub fn rank(&self, name: &str) -> usize {
-        self.record.resources.get(name).map_or(usize::MAX, |holders| holders.rank)
+        self.0.record.resources.get(name).map_or(usize::MAX, |holders| holders.rank)
     }
 
     /// Whether every name that `plugin` claims has an owner, so that no other newcomer matters to it.
@@ -81,33 +76,27 @@ impl Names {
     /// Gives each unowned name to its claimant, if it has only one, and notes how the tools of the
     /// `changed` plugins are defined.
     pub fn register(&mut self, plugins: &[&Plugin], changed: &[&Plugin], present: &Present) {
-        if self.record.newcomers(plugins, present).is_empty()
-            && changed.iter().all(|plugin| self.record.knows(plugin))
+        let record = &self.0.record;
+        if changed.iter().all(|plugin| record.knows(plugin))
+            && record.newcomers(plugins, present).is_empty()
         {
             return;
         }
-        let apply = |record: &mut Record| {
-            record.admit(plugins, present);
-            changed.iter().for_each(|plugin| record.note_definitions(plugin));
-        };
-        let mut is_applied = false;
-        let updated = update(&self.path, |record| {
-            apply(record);
-            self.record = record.clone();
-            is_applied = true;
+        // Decided again, because another host may have written since.
+        let appended = self.0.append(|record| {
+            let changed = changed.iter().filter(|plugin| !record.knows(plugin));
+            let definitions = changed.map(|plugin| (plugin.name.clone(), record.seeing(plugin)));
+            Record { definitions: definitions.collect(), ..record.admitting(plugins, present) }
         });
-        if let Err(error) = updated {
+        if let Err(error) = appended {
             tracing::warn!("who owns which name is kept only until toolcell exits: {error:#}");
-        }
-        if !is_applied {
-            apply(&mut self.record);
         }
     }
 }
 
 /// Frees the names of a plugin that is gone for good.
 pub fn forget_names(data: &Path, plugin: &str) -> Result<()> {
-    update(&data.join("names.json"), |record| {
+    Names::open(data).0.rewrite(|record| {
         record.definitions.remove(plugin);
         for names in [&mut record.tools, &mut record.prompts, &mut record.resources] {
             names
@@ -118,28 +107,19 @@ pub fn forget_names(data: &Path, plugin: &str) -> Result<()> {
     })
 }
 
-fn read(path: &Path) -> Result<Record> {
-    let Some(text) = read_if_present(path)? else { return Ok(Record::default()) };
-    let record: Record = serde_json::from_str(text.trim_start_matches(BOM))
-        .with_context(|| format!("{} is damaged; mend or delete it", path.display()))?;
-    ensure!(
-        record.format <= FORMAT,
-        "{} is from a later toolcell; upgrade this one",
-        path.display()
-    );
-    Ok(record)
-}
-
-/// Reads again under a lock, because another host may have written since.
-fn update(path: &Path, change: impl FnOnce(&mut Record)) -> Result<()> {
-    let _turn = hold(&path.with_extension("lock"))?;
-    let mut record = Record { format: FORMAT, ..read(path)? };
-    let before = record.clone();
-    change(&mut record);
-    if record == before {
-        return Ok(());
+impl journal::Record for Record {
+    fn absorb(&mut self, change: Self) -> Result<()> {
+        ensure!(change.format <= FORMAT, "it is from a later toolcell; upgrade this one");
+        if self.format == 0 {
+            *self = Self { format: FORMAT, ..change };
+        } else {
+            self.tools.extend(change.tools);
+            self.prompts.extend(change.prompts);
+            self.resources.extend(change.resources);
+            self.definitions.extend(change.definitions);
+        }
+        Ok(())
     }
-    write_atomically(path, &serde_json::to_vec(&record)?)
 }
 
 fn claims(plugin: &Plugin) -> impl Iterator<Item = (Space, &str)> {
@@ -200,29 +180,31 @@ impl Record {
         unowned
     }
 
-    fn admit(&mut self, plugins: &[&Plugin], present: &Present) {
-        let mut held: HashMap<String, usize> = HashMap::new();
+    /// The change that gives the newcomers their names.
+    fn admitting(&self, plugins: &[&Plugin], present: &Present) -> Self {
+        let mut held: HashMap<&str, usize> = HashMap::new();
         let holders =
             [&self.tools, &self.prompts, &self.resources].into_iter().flat_map(BTreeMap::values);
         holders
             .flat_map(|holders| &holders.plugins)
-            .for_each(|plugin| *held.entry(plugin.clone()).or_default() += 1);
+            .for_each(|plugin| *held.entry(plugin).or_default() += 1);
         let mut rank = self.resources.values().map(|holders| holders.rank).max().unwrap_or(0);
+        let mut change = Self { format: FORMAT, ..Self::default() };
         for (space, name, plugin) in self.newcomers(plugins, present) {
             if held.get(plugin).is_none_or(|held| *held < MOST_NAMES_PER_PLUGIN) {
                 rank += usize::from(space == Space::Resources);
+                let known = self.space(space).get(name).cloned();
+                let mut holders = known.unwrap_or(Holders { plugins: Vec::new(), rank });
+                holders.plugins.push(plugin.to_owned());
                 let names = match space {
-                    Space::Tools => &mut self.tools,
-                    Space::Prompts => &mut self.prompts,
-                    Space::Resources => &mut self.resources,
+                    Space::Tools => &mut change.tools,
+                    Space::Prompts => &mut change.prompts,
+                    Space::Resources => &mut change.resources,
                 };
-                names
-                    .entry(name.to_owned())
-                    .or_insert(Holders { plugins: Vec::new(), rank })
-                    .plugins
-                    .push(plugin.to_owned());
+                names.insert(name.to_owned(), holders);
             }
         }
+        change
     }
 
     fn knows(&self, plugin: &Plugin) -> bool {
@@ -233,8 +215,9 @@ impl Record {
         })
     }
 
-    fn note_definitions(&mut self, plugin: &Plugin) {
-        let seen = self.definitions.entry(plugin.name.clone()).or_default();
+    /// What has been seen of `plugin`, with this version of it.
+    fn seeing(&self, plugin: &Plugin) -> BTreeMap<String, Seen> {
+        let mut seen = self.definitions.get(&plugin.name).cloned().unwrap_or_default();
         if seen.len() > MOST_NAMES_PER_PLUGIN {
             seen.retain(|name, _| plugin.description.tools.iter().any(|tool| tool.name == *name));
         }
@@ -254,6 +237,7 @@ impl Record {
                 );
             }
         }
+        seen
     }
 }
 

@@ -8,7 +8,9 @@ use std::{fs, io};
 use super::snapshot::{Problem, Severity};
 use crate::config::{Config, Options, PluginSettings};
 use crate::plugin::script::entry_of;
-use crate::plugin::source::{BUILTIN, BUILTIN_SCHEME, Origin, is_wasm, plugin_name, stem};
+use crate::plugin::source::{
+    BUILTIN, BUILTIN_SCHEME, Origin, entry_name, is_wasm, plugin_name, stem,
+};
 use crate::support::files::{paths_in, resolve, resolve_entry};
 
 #[derive(Clone, PartialEq)]
@@ -81,9 +83,9 @@ impl Scan<'_> {
         self.found.places.push(folder.to_owned());
         match fs::read_dir(folder) {
             Ok(entries) => {
-                for path in entries.flatten().map(|entry| entry.path()) {
-                    if let Some(name) = plugin_name(&path) {
-                        self.add(name, Origin::Path(path), has_tables);
+                for entry in entries.flatten() {
+                    if let Some(name) = entry_name(&entry) {
+                        self.add(name, Origin::Path(entry.path()), has_tables);
                     }
                 }
             }

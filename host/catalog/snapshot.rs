@@ -12,6 +12,10 @@ use crate::plugin::{Definition, MOST_NAME_CHARS, Plugin, is_name_char};
 use crate::support::digest::Digest;
 use crate::support::text::did_you_mean;
 
+/// Comparing a mistyped name with this many takes a tenth of a millisecond. Among more, only those
+/// with its first letter are suggested.
+const FEW_NAMES: usize = 500;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Severity {
@@ -98,8 +102,11 @@ impl Index {
         let prefixed = format!("__{name}");
         let names = || self.iter(caller).map(|served| served.name.as_str());
         let contested: Vec<&str> = names().filter(|served| served.ends_with(&prefixed)).collect();
+        let initial = |name: &str| name.bytes().next().map(|byte| byte.to_ascii_lowercase());
+        let is_worth_comparing =
+            |other: &&str| self.items.len() <= FEW_NAMES || initial(other) == initial(name);
         let hint = match contested.is_empty() {
-            true => did_you_mean(name, names()),
+            true => did_you_mean(name, names().filter(is_worth_comparing)),
             false => format!("; it is served as {}", contested.join(" and ")),
         };
         format!("Unknown {what}: {}{hint}", crate::support::text::excerpt(name, 200))

@@ -1,6 +1,6 @@
 //! A plugin's content: finding it in a folder, and reading one version of it.
 
-use std::fs::{self, File};
+use std::fs::{self, DirEntry, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -58,11 +58,21 @@ impl std::fmt::Display for Origin {
 
 /// The name of the plugin at `path`, unless it is something else, such as an editor's backup.
 pub fn plugin_name(path: &Path) -> Option<String> {
+    name_of(path, path.is_dir())
+}
+
+/// The same for an entry of a folder, which can tell a file without asking the system again.
+pub fn entry_name(entry: &DirEntry) -> Option<String> {
+    let path = entry.path();
+    name_of(&path, !entry.file_type().is_ok_and(|kind| kind.is_file()) && path.is_dir())
+}
+
+fn name_of(path: &Path, is_folder: bool) -> Option<String> {
     let file_name = path.file_name()?.to_string_lossy();
     if file_name.starts_with('.') || file_name.ends_with(".d.ts") {
         return None;
     }
-    if path.is_dir() {
+    if is_folder {
         return script::entry_of(path).map(|_| file_name.into_owned());
     }
     (is_wasm(path) || Language::of(path).is_some()).then(|| stem(path))

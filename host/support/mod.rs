@@ -2,6 +2,7 @@
 
 pub mod digest;
 pub mod files;
+pub mod journal;
 pub mod json;
 pub mod text;
 pub mod turn;

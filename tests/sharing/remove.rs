@@ -17,7 +17,7 @@ fn grants_and_names_go_and_data_stays_until_it_is_purged() {
     assert_has(&succeeds(&home, &["remove", "calculator"]), "--purge");
     assert_eq!(home.read("home/toolcell.toml"), "# Mine\n[plugins.other]\ndata = true\n");
     assert_eq!(std::fs::read_dir(home.path("home/plugins")).unwrap().count(), 0);
-    assert!(!home.read("home/data/names.json").contains("calculator"));
+    assert!(!home.read("home/data/names.jsonl").contains("calculator"));
     assert_eq!(home.read("home/data/plugins/calculator/saved"), "kept");
 
     assert_has(&succeeds(&home, &["add", "builtin:calculator"]), "an earlier plugin of this name");
