@@ -65,6 +65,10 @@ impl tools::Guest for Plugin {
 }
 
 pub fn parse_arguments<T: DeserializeOwned>(json: &str) -> Result<T> {
+    if json.len() > 16 << 10 {
+        // Grows the memory once. The parser's buffer then doubles in place, and leaves no copies.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(2 * json.len())));
+    }
     serde_json::from_str(json)
         .map_err(|error| Error::Invalid(format!("Invalid arguments: {error}")))
 }
