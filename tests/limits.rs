@@ -125,6 +125,23 @@ fn calls_past_the_concurrency_limit_wait_and_then_are_busy() {
 }
 
 #[test]
+fn the_host_runs_512_fresh_instances_at_once_each_within_its_limits() {
+    let (_home, mut client) =
+        serve("[limits]\nconcurrency = 1000\ntimeout = '10m'\nmemory = '8 MiB'");
+    (0..8).for_each(|_| assert_healthy(&mut client));
+    let holders: Vec<u64> =
+        (0..511).map(|_| client.begin_call("sleep", json!({ "ms": 600_000 }))).collect();
+    assert_eq!(text(&client.call("counter", json!({}))), "1");
+    assert_has(&failure(&client.call("hog", json!({ "mib": 9 })), "memory"), "8 MiB");
+    client.begin_call("sleep", json!({ "ms": 600_000 }));
+    assert_has(&failure(&client.call("counter", json!({})), "busy"), "all the calls that it can");
+    assert_eq!(client.unread, [] as [Value; 0]);
+
+    client.notify("notifications/cancelled", json!({ "requestId": holders[0] }));
+    eventually("a place", || (client.call("counter", json!({}))["isError"] == false).then_some(()));
+}
+
+#[test]
 fn loops_on_every_core_stall_no_other_call_and_cancelling_stops_them() {
     let (home, mut client) = serve(&format!("{ENDLESS_FUEL}timeout = '10m'"));
     client.tools();

@@ -101,6 +101,8 @@ fn a_long_list_comes_in_pages() {
         client.request("tools/list", json!({ "cursor": "nonsense" }))["error"]["code"],
         -32602
     );
+    let unknown = client.request("tools/call", json!({ "name": "T1199" }));
+    assert_eq!(unknown["error"]["message"], "Unknown tool: T1199; did you mean `t1199`?");
 }
 
 #[test]
@@ -190,6 +192,9 @@ fn a_bad_line_gets_an_error_and_the_next_is_served() {
         assert_eq!((&answer["id"], &answer["error"]["code"]), (&id, &json!(code)), "{answer}");
         assert_eq!(text(&client.call("echo", json!({ "text": "fine" }))), "fine");
     }
+    let long = call_line(79, "echo", json!({ "text": "x".repeat(20_000), "n": 0 }));
+    client.write(long.replace(r#""n":0"#, r#""n":NaN"#) + "\n");
+    assert_has(&failure(&client.finish(79), "arguments"), "not JSON");
     let large = "lorem \"é\"\n".repeat(500_000);
     assert!(text(&client.call("echo", json!({ "text": large }))) == large);
 }

@@ -69,8 +69,6 @@ impl Catalog {
     pub fn open(options: Options, config: Config, mode: Mode) -> Result<Arc<Self>> {
         let sandbox =
             Arc::new(Sandbox::new(&options.home.cache, config.host, mode == Mode::Serve)?);
-        // The other cores are idle while the files are read and the client shakes hands.
-        std::thread::spawn(crate::plugin::warm_up);
         let config = Arc::new(config);
         let (publish, snapshots) =
             tokio::sync::watch::channel(Arc::new(Snapshot::empty(config.clone())));

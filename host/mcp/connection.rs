@@ -140,7 +140,9 @@ impl Connection {
 
     async fn run(&self, call: DirectCall, outlet: &Outlet) {
         let id = call.id.clone();
-        let Err(rest) = first_turn(call.answer(self.session.clone(), outlet.clone())).await else {
+        let Err(rest) =
+            first_turn(Box::pin(call.answer(self.session.clone(), outlet.clone()))).await
+        else {
             return;
         };
         let (_alive, cancelled) = oneshot::channel();

@@ -19,7 +19,11 @@ use super::render::CallResult;
 use super::session::{Session, Terms, notification};
 use crate::catalog::Served;
 use crate::plugin::{Request, no_questions};
-use crate::support::json::is_object;
+use crate::support::json::{is_object, object_length};
+
+/// In a longer message the arguments are passed over, and first parsed by the check against their
+/// schema. Malformed ones then fail as arguments, under the request's id.
+const MOST_PARSED_BYTES: usize = 16 << 10;
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -61,6 +65,26 @@ pub struct DirectCall {
 
 impl DirectCall {
     pub fn decode(message: &[u8], session: &Session) -> Option<Self> {
+        let long = (message.len() > MOST_PARSED_BYTES).then(|| Self::decode_long(message, session));
+        long.flatten().or_else(|| Some(Self::decode_whole(message, session)?.0))
+    }
+
+    /// Guesses where the arguments are, and decodes the rest with `{}` in their place. The guess
+    /// was right if that is where the parser finds them.
+    fn decode_long(message: &[u8], session: &Session) -> Option<Self> {
+        let key = memchr::memmem::find(message, br#""arguments""#)?;
+        let start = key + memchr::memchr(b'{', &message[key..])?;
+        let end = start + object_length(&message[start..])?;
+        let rest = [&message[..start], b"{}", &message[end..]].concat();
+        let (call, arguments) = Self::decode_whole(&rest, session)?;
+        if !std::ptr::eq(arguments.as_ptr(), &rest[start]) {
+            return None;
+        }
+        Some(Self { arguments: str::from_utf8(&message[start..end]).ok()?.to_owned(), ..call })
+    }
+
+    /// Also returns the arguments as they lie in `message`.
+    fn decode_whole<'a>(message: &'a [u8], session: &Session) -> Option<(Self, &'a str)> {
         let Envelope { jsonrpc: "2.0", id, method: "tools/call", params } =
             serde_json::from_slice(message).ok()?
         else {
@@ -82,11 +106,10 @@ impl DirectCall {
         let is_plain = !session.server.searches
             && served.plugin.settings.grants.ask.is_empty()
             && arguments.is_none_or(is_object);
-        is_plain.then(|| Self {
-            id,
-            served: served.clone(),
-            arguments: arguments.map_or("{}", RawValue::get).to_owned(),
-            terms: session.terms(version, meta.progress, meta.log_level),
+        let arguments = arguments.map_or("{}", RawValue::get);
+        is_plain.then(|| {
+            let terms = session.terms(version, meta.progress, meta.log_level);
+            (Self { id, served: served.clone(), arguments: arguments.to_owned(), terms }, arguments)
         })
     }
 

@@ -16,7 +16,7 @@ use crate::support::text::size;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// A buffer that has grown past this for one message is given back.
-const MOST_KEPT_BYTES: usize = 1 << 20;
+const MOST_KEPT_BYTES: usize = 256 << 10;
 /// Responses are written after this many requests, so that the client can work while we do.
 const REQUESTS_PER_WRITE: usize = 8;
 /// How much of each end of an overlong line is searched for its id.
@@ -97,12 +97,20 @@ async fn read(mut input: Input, connection: &Connection, outlet: &Outlet) -> io:
         if is_end {
             return Ok(());
         }
+        if start > 0 {
+            // The responses go out before the next read.
+            tokio::task::yield_now().await;
+        }
         buffer.drain(..start);
         if buffer.len() > MOST_MESSAGE_BYTES + END_BYTES
             || (overlong.is_some() && buffer.len() > END_BYTES)
         {
             overlong.get_or_insert_with(|| buffer[..END_BYTES].to_vec());
             buffer.drain(..buffer.len() - END_BYTES);
+        }
+        #[cfg(target_os = "linux")]
+        if buffer.len() > BUFFER_BYTES / 2 {
+            unix::widen_pipes();
         }
         if buffer.len() < BUFFER_BYTES {
             buffer.shrink_to(MOST_KEPT_BYTES);
@@ -140,6 +148,10 @@ async fn write(mut inlet: Inlet, mut output: Output) -> io::Result<()> {
         {
             lines.extend_from_slice(&next.bytes);
             lines.push(b'\n');
+        }
+        #[cfg(target_os = "linux")]
+        if lines.len() > BUFFER_BYTES {
+            unix::widen_pipes();
         }
         output.write_all(&lines).await?;
         output.flush().await?;
@@ -193,6 +205,21 @@ mod unix {
             (FileType::Fifo, fd) => Some(Box::new(pipe::Sender::from_owned_fd(fd).ok()?)),
             (_, fd) => Some(Box::new(socket(fd)?)),
         }
+    }
+
+    /// Lets a large message pass with fewer switches between the two processes. Done only once there
+    /// is one, because all of a user's pipes share an allowance; where that is spent, nothing changes.
+    #[cfg(target_os = "linux")]
+    pub fn widen_pipes() {
+        const PIPE_BYTES: usize = 256 << 10;
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| {
+            for fd in [stdin(), stdout()] {
+                if rustix::pipe::fcntl_getpipe_size(fd).is_ok_and(|bytes| bytes < PIPE_BYTES) {
+                    let _ = rustix::pipe::fcntl_setpipe_size(fd, PIPE_BYTES);
+                }
+            }
+        });
     }
 
     pub fn output_is_closed() -> bool {

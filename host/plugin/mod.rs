@@ -32,11 +32,10 @@ pub use self::request::{
     Question, Reply, Request, ToolResult, no_questions, question_kind, text_block,
 };
 use self::runner::{Runner, unloadable};
-pub use self::schema::warm_up;
 use self::source::Source;
 use crate::config::{Ask, Grants, Home, Lifetime, PluginSettings};
 use crate::sandbox::bindings::types::{Context, Error};
-use crate::sandbox::{Call, Denial, Failure, FailureKind, Linked, Sandbox};
+use crate::sandbox::{Call, Denial, Failure, FailureKind, Linked, Place, Sandbox};
 use crate::support::digest::Digest;
 
 /// The caller when nobody has authenticated. A kept plugin describes itself on this caller's
@@ -185,12 +184,13 @@ impl Plugin {
                 .map_err(|why| invalid_arguments(name, &why))?;
         }
         let output = schemas.and_then(|schemas| schemas.output.as_ref());
-        let job = self.runner.program().await.map_err(unloadable)?.job(
+        let place = self.runner.place()?;
+        let job = self.runner.program(&place).await.map_err(unloadable)?.job(
             request,
             context,
             output.is_some(),
         )?;
-        let answer = self.runner.run(job, call, seat, permit.clone()).await?;
+        let answer = self.runner.run(job, place, call, seat, permit.clone()).await?;
 
         let is_heavy = matches!((&answer, output), (Answer::Tool(result), Some(schema))
             if result.structured.as_ref().is_some_and(|json| schema.is_heavy_for(json)));
@@ -288,7 +288,8 @@ fn check_preview1(grants: &Grants) -> Result<()> {
 }
 
 async fn describe(runner: &Arc<Runner>, settings: &PluginSettings) -> Result<Description> {
-    let program = runner.program().await?;
+    // Compiling takes no place, or a cold start with many plugins would use them up.
+    let program = runner.program(&Place::default()).await?;
     if matches!(program.linked, Linked::Module(_)) {
         check_preview1(&settings.grants)?;
     }
@@ -307,7 +308,9 @@ async fn describe(runner: &Arc<Runner>, settings: &PluginSettings) -> Result<Des
                 None => None,
             };
             let call = Arc::new(Call::new(settings.limits.for_loading(), None));
-            match runner.run(program.describing_job(), &call, seat, ()).await {
+            let place = runner.place()?;
+            let job = runner.program(&place).await?.describing_job();
+            match runner.run(job, place, &call, seat, ()).await {
                 Ok(Answer::Declared(declared)) => declared,
                 Ok(_) => unreachable!("describing gives no other answer"),
                 Err(failure) => {

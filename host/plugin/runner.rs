@@ -13,7 +13,9 @@ use super::request::Answer;
 use super::script::Script;
 use super::source::{Origin, Source};
 use crate::config::{Home, Lifetime, PluginSettings};
-use crate::sandbox::{Access, Call, Cell, Code, Failure, FailureKind, Linked, Sandbox, Stock};
+use crate::sandbox::{
+    Access, Call, Cell, Code, Failure, FailureKind, Linked, Place, Sandbox, Stock,
+};
 use crate::support::lock;
 
 /// Callers that one plugin keeps an instance for.
@@ -44,13 +46,25 @@ impl Live {
 type Seat = Arc<tokio::sync::Mutex<Option<Live>>>;
 pub type TakenSeat = OwnedMutexGuard<Option<Live>>;
 
+/// The code as one engine has it.
+struct Loaded {
+    code: Code,
+    program: OnceCell<Program>,
+}
+
+impl From<Code> for Loaded {
+    fn from(code: Code) -> Self {
+        Self { code, program: OnceCell::new() }
+    }
+}
+
 pub struct Runner {
     pub sandbox: Arc<Sandbox>,
     pub source: Arc<Source>,
-    code: Code,
+    usual: Loaded,
+    overflow: OnceLock<Box<Loaded>>,
     /// For a script, where its interpreter is.
     runtime: Option<Origin>,
-    program: OnceCell<Program>,
     stock: OnceLock<Option<Stock>>,
     access: Arc<Access>,
     /// By caller. `None` if instances are fresh.
@@ -78,10 +92,10 @@ impl Runner {
         )?;
         Ok(Self {
             sandbox: sandbox.clone(),
-            code: sandbox.code(key.unwrap_or(source.digest), kept),
+            usual: sandbox.code(key.unwrap_or(source.digest), kept).into(),
+            overflow: OnceLock::new(),
             source,
             runtime,
-            program: OnceCell::new(),
             stock: OnceLock::new(),
             access: Arc::new(access),
             seats: kept.then(Mutex::default),
@@ -92,9 +106,19 @@ impl Runner {
         self.seats.is_some()
     }
 
-    /// Loads the code when it is first needed.
-    pub async fn program(&self) -> Result<&Program> {
-        if let Some(program) = self.program.get() {
+    pub fn place(&self) -> Result<Place, Failure> {
+        if self.usual.code.is_pooled() { Place::take() } else { Ok(Place::default()) }
+    }
+
+    fn loaded(&self, place: &Place) -> &Loaded {
+        let overflow = || Box::new(self.sandbox.overflow(&self.usual.code).into());
+        if place.is_overflow { self.overflow.get_or_init(overflow) } else { &self.usual }
+    }
+
+    /// Loads the code for `place` when it is first needed.
+    pub async fn program(&self, place: &Place) -> Result<&Program> {
+        let Loaded { code, program } = self.loaded(place);
+        if let Some(program) = program.get() {
             return Ok(program);
         }
         let script = self.source.script.as_ref();
@@ -103,11 +127,11 @@ impl Runner {
                 format!("the {} runtime", script.language.name())
             });
             let read = || self.runtime.as_ref().map_or_else(|| self.source.wasm(), Origin::read);
-            let linked = self.sandbox.link(&self.code, &label, read).await?;
+            let linked = self.sandbox.link(code, &label, read).await?;
             Program::new(linked.clone(), script.map(|script| script.entry.clone()))
         };
         // Boxed, so that the future of every call is not as large as that of a compilation.
-        Box::pin(self.program.get_or_try_init(load)).await
+        Box::pin(program.get_or_try_init(load)).await
     }
 
     pub fn seat(&self, caller: &str) -> Result<Option<Seat>, Failure> {
@@ -129,6 +153,7 @@ impl Runner {
     pub async fn run(
         self: &Arc<Self>,
         mut job: Job,
+        place: Place,
         call: &Arc<Call>,
         mut seat: Option<TakenSeat>,
         held: impl Send + 'static,
@@ -136,8 +161,9 @@ impl Runner {
         let (this, call, is_kept) = (self.clone(), call.clone(), seat.is_some());
         let work = async move {
             let _held = held;
-            let program = this.program.get().expect("a job comes from a program");
-            let stock = this.stock(program).filter(|_| !matches!(job, Job::Describe));
+            let program = this.loaded(&place).program.get().expect("a job comes from a program");
+            let is_stocked = !place.is_overflow && !matches!(job, Job::Describe);
+            let stock = is_stocked.then(|| this.stock(program)).flatten();
             let ready = match &mut seat {
                 Some(seat) => seat.take(),
                 None => stock
@@ -170,13 +196,16 @@ impl Runner {
             }
             ended
         };
-        self.sandbox.workers.run(work, is_kept).await
+        self.sandbox.workers.run(Box::pin(work), is_kept).await
     }
 
     fn stock(&self, program: &Program) -> Option<&Stock> {
         let new = || match &program.linked {
-            Linked::Component(pre) if self.code.is_pooled() && program.kind() != Kind::Command => {
-                Stock::new(pre, &self.access)
+            Linked::Component(pre)
+                if self.usual.code.is_pooled()
+                    && matches!(program.kind(), Kind::Native | Kind::Exports) =>
+            {
+                Some(Stock::new(pre, &self.access))
             }
             _ => None,
         };

@@ -39,12 +39,6 @@ pub struct Schema {
     forks: bool,
 }
 
-/// The first schema to be compiled pays for compiling the schema of schemas, which takes a
-/// millisecond or two. This pays now.
-pub fn warm_up() {
-    Schema::compile(serde_json::json!({ "type": "object" })).expect("it is a schema");
-}
-
 impl Schema {
     pub fn compile(schema: Value) -> Result<Self, String> {
         let patterns = count_patterns(&schema);
@@ -135,6 +129,11 @@ impl Schema {
 /// Such as `7e9000`, which the validator writes out to compute with.
 fn may_have_a_vast_number(json: &str) -> bool {
     let bytes = json.as_bytes();
+    // Without a branch this is vectorised, and spares prose a stop at every `e`.
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    if !pairs.fold(false, |found, (a, b)| found | (a.is_ascii_digit() & (b | 0x20 == b'e'))) {
+        return false;
+    }
     memchr::memchr2_iter(b'e', b'E', bytes).any(|at| {
         at > 0 && bytes[at - 1].is_ascii_digit() && {
             let exponent = bytes[at + 1..]

@@ -65,6 +65,8 @@ pub struct State {
     pub(super) turn_began: Instant,
     /// The instance is being made before its call.
     pub(super) is_ahead: bool,
+    /// Ends the call when the host function that ran into it returns.
+    pub(super) failure: Option<Failure>,
 }
 
 impl State {
@@ -128,7 +130,10 @@ impl State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        if self.wasi.is_none() {
+        if self.wasi.is_none()
+            && let Err(failure) = self.prepare_wasi(None)
+        {
+            self.failure = Some(failure);
             self.wasi = Some(Box::new(self.wasi_builder().build()));
         }
         WasiCtxView { ctx: self.wasi.as_mut().expect("it was just made"), table: &mut self.table }
@@ -163,9 +168,10 @@ impl Cell {
             said: Said::default(),
             turn_began: began,
             is_ahead: false,
+            failure: None,
         };
         state.table.set_max_capacity(MOST_HOST_RESOURCES);
-        if invocation.is_some() || !access.mounts.is_empty() {
+        if invocation.is_some() {
             state.prepare_wasi(invocation)?;
         }
         let mut store = Store::new(engine, state);
@@ -198,6 +204,8 @@ impl Cell {
         let is_light = state.limiter.used <= NO_CALL.limits.memory && state.table.is_empty();
         if is_light {
             state.limiter.release();
+            // It holds the plugin's folders open.
+            state.wasi = None;
         }
         is_light
     }
@@ -276,10 +284,7 @@ fn explain(error: &wasmtime::Error, state: &mut State) -> Failure {
         return Failure::limit(FailureKind::Memory, size(limits.memory));
     }
     if error.is::<PoolConcurrencyLimitError>() {
-        return Failure::new(
-            FailureKind::Busy,
-            "The host is running all the calls that it can. Try again shortly.",
-        );
+        return Failure::full();
     }
     if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
         let most =

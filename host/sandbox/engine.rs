@@ -11,10 +11,10 @@ use wasmtime::{Config, Enabled, Engine, Module, PoolingAllocationConfig};
 
 use super::cell::State;
 use super::memory::MOST_TABLE_ELEMENTS;
-use super::{environment, folders, messages, network};
+use super::{environment, folders, messages, network, places, stock};
 
-/// Fresh instances at once, over all plugins. Each slot reserves address space, not memory.
-const POOL_SLOTS: u32 = 512;
+/// Each reserves address space, not memory.
+const POOL_SLOTS: u32 = (places::MOST_POOLED + stock::MOST_HELD) as u32;
 /// A plugin that needs more than these gets its instances outside the pool, so that none can
 /// empty it.
 const POOLED_MEMORIES: u32 = 1;

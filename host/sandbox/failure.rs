@@ -50,6 +50,11 @@ impl Failure {
         )
     }
 
+    pub(super) fn full() -> Self {
+        let message = "The host is running all the calls that it can. Try again shortly.";
+        Self::new(FailureKind::Busy, message)
+    }
+
     pub fn output(limit: u64) -> Self {
         let message = format!(
             "The result is larger than the output limit of {}. Ask for less at a time.",

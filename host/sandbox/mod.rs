@@ -19,6 +19,7 @@ mod messages;
 mod meter;
 mod network;
 mod output;
+mod places;
 mod stock;
 mod turns;
 
@@ -39,6 +40,7 @@ use self::engine::{Allocation, Engines};
 pub use self::failure::{Failure, FailureKind};
 use self::memory::Budget;
 pub use self::messages::MOST_URI_BYTES;
+pub use self::places::Place;
 pub use self::stock::Stock;
 pub use self::turns::Workers;
 use crate::config::HostLimits;
@@ -103,7 +105,15 @@ impl Sandbox {
     }
 
     pub fn code(&self, digest: Digest, kept: bool) -> Code {
-        let allocation = self.allocation(kept);
+        self.shared_code(digest, self.allocation(kept))
+    }
+
+    /// The same code, for the instances that the pool has no room for.
+    pub fn overflow(&self, code: &Code) -> Code {
+        self.shared_code(code.digest, Allocation::OnDemand)
+    }
+
+    fn shared_code(&self, digest: Digest, allocation: Allocation) -> Code {
         let mut loaded = lock(&self.loaded);
         let linked =
             loaded.get(&(digest, allocation)).and_then(Weak::upgrade).unwrap_or_else(|| {

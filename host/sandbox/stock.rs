@@ -17,8 +17,12 @@ use crate::support::lock;
 const BATCH: usize = 4;
 /// How long they wait for a call.
 const SHELF_LIFE: Duration = Duration::from_secs(30);
-/// Plugins with a stock at once, so that waiting instances take a quarter of the pool at most.
-static KEEPERS: Semaphore = Semaphore::const_new(16);
+/// Plugins with a stock at once.
+const MOST_STOCKS: usize = 8;
+/// In all stocks together: ready, spent, and being cleared away.
+pub(super) const MOST_HELD: usize = MOST_STOCKS * 3 * BATCH;
+
+static KEEPERS: Semaphore = Semaphore::const_new(MOST_STOCKS);
 
 /// One plugin's stock. It fills after the plugin's first call.
 pub struct Stock(Arc<Shelf>);
@@ -40,15 +44,13 @@ struct Items {
 }
 
 impl Stock {
-    /// `None` for a plugin with folders: they must be opened as they are at the time of the call.
-    pub fn new(pre: &InstancePre<State>, access: &Arc<Access>) -> Option<Self> {
-        let shelf = || Shelf {
+    pub fn new(pre: &InstancePre<State>, access: &Arc<Access>) -> Self {
+        Self(Arc::new(Shelf {
             pre: pre.clone(),
             access: access.clone(),
             items: Mutex::default(),
             emptied: Notify::new(),
-        };
-        access.mounts.is_empty().then(|| Self(Arc::new(shelf())))
+        }))
     }
 
     pub fn take(&self, limits: &Limits) -> Option<(Cell, Instance)> {

@@ -4,6 +4,7 @@
 //! hand-over. One that needs longer moves to the workers, which run at a lower priority: however many
 //! loops spin there, the system runs a new request first.
 
+use std::pin::Pin;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -66,7 +67,7 @@ impl Workers {
     /// it must `finish` once begun.
     pub async fn run<T: Send + 'static>(
         &self,
-        work: impl Future<Output = T> + Send + 'static,
+        work: Pin<Box<impl Future<Output = T> + Send + 'static>>,
         finish: bool,
     ) -> T {
         let task = match first_turn(work).await {
@@ -108,6 +109,9 @@ impl CallHookHandler<State> for YieldAfterHostCalls {
     ) -> wasmtime::Result<()> {
         if matches!(hook, CallHook::CallingHost) && store.data().is_ahead {
             wasmtime::bail!("nothing may happen outside a call");
+        }
+        if let Some(failure) = store.data_mut().failure.take() {
+            return Err(failure.into());
         }
         if matches!(hook, CallHook::ReturningFromHost)
             && store.data().turn_began.elapsed() > TIME_PER_TURN

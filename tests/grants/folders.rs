@@ -99,3 +99,21 @@ fn a_plugin_whose_folder_is_missing_loads_when_it_appears() {
     eventually("the plugin", || (!client.tools().is_empty()).then_some(()));
     assert_eq!(text(&client.call("read", json!({ "path": "/later/a.txt" }))), "here");
 }
+
+#[test]
+fn an_instance_that_was_made_ahead_sees_its_folder_as_it_is_at_the_call() {
+    let home = granting("probe", "dirs = [{ host = '../notes' }]");
+    home.write("notes/a.txt", "old");
+    let mut client = home.serve(&[]);
+    for round in 0..3 {
+        (0..5).for_each(|_| assert_eq!(text(&client.call("counter", json!({}))), "1"));
+        std::fs::rename(home.path("notes"), home.path(&format!("moved-{round}"))).unwrap();
+        let gone = client.call("read", json!({ "path": "/notes/a.txt" }));
+        assert_has(&failure(&gone, "trap"), "folder /notes cannot be opened");
+        home.write("notes/a.txt", round.to_string());
+        assert_eq!(
+            text(&client.call("read", json!({ "path": "/notes/a.txt" }))),
+            round.to_string()
+        );
+    }
+}

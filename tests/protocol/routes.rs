@@ -34,8 +34,15 @@ fn requests() -> Vec<Value> {
     let linked =
         json!({ "type": "resource_link", "uri": "test://a", "name": "a", "title": "A", "size": 3 });
     let wants_news = json!({ "progressToken": "t", "io.modelcontextprotocol/logLevel": "debug" });
+    // The direct route finds the arguments of a long message without parsing them.
+    let long = "}\"{\\\n é\\".repeat(2000);
+    let decoy = json!({ "arguments": { "text": "decoy" }, "own": long });
     vec![
         call("mirror", json!({ "value": parsed(NUMBERS) })),
+        call("mirror", json!({ "value": { "arguments": { "a": [long, {}] } } })),
+        call("add", json!({ "a": long, "b": "1" })),
+        json!({ "_meta": decoy, "name": "echo", "arguments": { "text": "real" } }),
+        json!({ "name": "echo", "arguments": null, "_meta": decoy }),
         call("mirror", parsed(r#"{"value":{"z":1.0,"a":[1e2,0.10,-0.0,null,true,{}]}}"#)),
         call("raw", json!({ "value": { "content": [block, linked], "_meta": meta } })),
         call("raw", json!({ "value": { "content": [], "structuredContent": { "z": 1, "a": 2 } } })),

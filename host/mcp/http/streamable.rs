@@ -147,7 +147,7 @@ async fn stateless(app: &App, head: Parts, message: Bytes, caller: Arc<Caller>) 
         DirectCall::decode(&message, &session).filter(|call| headers_agree(&head, call))
     {
         let (outlet, inlet) = outlet();
-        if let Err(rest) = first_turn(call.answer(session, outlet.clone())).await {
+        if let Err(rest) = first_turn(Box::pin(call.answer(session, outlet.clone()))).await {
             tokio::spawn(async move {
                 tokio::select! { () = rest => {}, () = outlet.closed() => {} }
             });
