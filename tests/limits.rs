@@ -126,9 +126,15 @@ fn calls_past_the_concurrency_limit_wait_and_then_are_busy() {
 
 #[test]
 fn the_host_runs_512_fresh_instances_at_once_each_within_its_limits() {
-    let (_home, mut client) =
-        serve("[limits]\nconcurrency = 1000\ntimeout = '10m'\nmemory = '8 MiB'");
+    let home = Home::with_own_cache();
+    home.copy("probe", "probe");
+    home.config("[limits]\nconcurrency = 1000\ntimeout = '10m'\nmemory = '8 MiB'");
+    let mut client = home.serve(&[]);
     (0..8).for_each(|_| assert_healthy(&mut client));
+    // Those that the pool has no room for need no more than what is already loaded.
+    std::fs::remove_dir_all(home.path("home/cache")).unwrap();
+    home.write("home/plugins/probe.wasm", "broken");
+    client.logged("keeps its last good version");
     let holders: Vec<u64> =
         (0..511).map(|_| client.begin_call("sleep", json!({ "ms": 600_000 }))).collect();
     assert_eq!(text(&client.call("counter", json!({}))), "1");

@@ -25,7 +25,8 @@ ABOUT = """\
 Times toolcell beside its peers, which it installs into target/bench/, and checks every answer.
 Every server runs on its defaults. Runs alternate, and each figure is the median of the rounds.
 Rows that say p50 pin client and server to one core. Needs Linux, Python 3.11, Node 22 and
-Rust with the wasm32-wasip2 target.
+Rust with the wasm32-wasip2 target. hyper-mcp is built from source once, which takes a quarter of
+an hour on two cores.
 
 Prints a table, and saves it in target/bench/ as table.md, with results.json and chart.svg.
 The exit status is 1 if anything could not be measured, and 0 even if a target is missed.

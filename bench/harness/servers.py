@@ -81,10 +81,15 @@ def act(guest: str) -> Server:
 @cache
 def hyper_mcp() -> Server:
     """It has stdio only."""
-    home, plugins = PLACE / "homes/hyper-mcp", {"bench": {"url": install.hyper_mcp_guest().as_uri()}}
+    home, plugins = (
+        PLACE / "homes/hyper-mcp",
+        {"bench": {"url": install.hyper_mcp_guest().as_uri()}},
+    )
     config = write(home / "config.json", json.dumps({"plugins": plugins}).encode())
     stdio: Command = [install.hyper_mcp(), "--config-file", config]
-    server = Server("hyper-mcp", PEERS["hyper-mcp"], {"stdio": stdio}, home, prefix="bench-")
+    # By default it writes each whole request to a file, which no other server here does.
+    quiet = {"RUST_LOG": "warn"}
+    server = Server("hyper-mcp", PEERS["hyper-mcp"], {"stdio": stdio}, home, quiet, prefix="bench-")
     # Fills its cache of compiled code, and ends with its input.
     install.run(*stdio, env=server.env)
     return server

@@ -15,7 +15,7 @@ pub const MODERN_META: &str = concat!(
 );
 
 /// A way to a server.
-pub trait Link {
+pub trait Link: Sized {
     fn send(&mut self, message: &str, case: Option<&Case>);
 
     /// Replaces `message` with the server's next one.
@@ -23,6 +23,11 @@ pub trait Link {
 
     fn is_modern(&self) -> bool {
         false
+    }
+
+    /// Waits for news on any of several links, and says which of them now have a message.
+    fn ready(_links: &mut [Self]) -> Vec<usize> {
+        unreachable!("this transport has one link")
     }
 
     /// Makes a request that is not timed.

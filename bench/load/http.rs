@@ -2,9 +2,9 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::os::linux::net::TcpStreamExt;
 
 use crate::cases::{Case, INITIALIZE, INITIALIZED, Link, MODERN_META, id_of};
+use crate::socket::{self, Socket};
 
 const MODERN: &str = "mcp-protocol-version: 2026-07-28\r\n";
 
@@ -19,7 +19,7 @@ pub enum Transport {
 }
 
 pub struct Connection {
-    socket: BufReader<TcpStream>,
+    socket: BufReader<Socket>,
     port: u16,
     line: String,
     session: Option<String>,
@@ -35,7 +35,7 @@ impl Connection {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).expect("connect");
         socket.set_nodelay(true).expect("no delay");
         Self {
-            socket: BufReader::with_capacity(64 << 10, socket),
+            socket: BufReader::with_capacity(64 << 10, Socket::new(socket)),
             port,
             line: String::new(),
             session: None,
@@ -59,7 +59,7 @@ impl Connection {
             self.port,
             body.len()
         );
-        self.socket.get_mut().write_all(request.as_bytes()).expect("write to the server");
+        self.socket.get_mut().stream.write_all(request.as_bytes()).expect("write to the server");
     }
 
     fn read_head(&mut self) {
@@ -77,8 +77,7 @@ impl Connection {
             }
         }
         if self.is_events {
-            // A server that leaves Nagle's algorithm on would wait 40 ms to send its next event.
-            self.socket.get_ref().set_quickack(true).expect("acknowledge");
+            self.socket.get_ref().acknowledge();
         }
         if let Some(status) = refusal {
             self.read_body();
@@ -219,6 +218,10 @@ impl Link for Client {
             *message = std::mem::take(&mut self.posts.pending);
             assert!(!message.is_empty(), "no answer");
         }
+    }
+
+    fn ready(links: &mut [Self]) -> Vec<usize> {
+        socket::completed(links.iter_mut().map(|link| link.posts.socket.get_mut()).collect())
     }
 
     fn is_modern(&self) -> bool {

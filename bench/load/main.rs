@@ -19,6 +19,7 @@
 mod cases;
 mod http;
 mod origin;
+mod socket;
 mod stdio;
 
 use std::collections::HashMap;
@@ -51,16 +52,17 @@ impl<'a, L: Link> Driver<'a, L> {
         Self { links, cases, next_id: FIRST_ID, pause }
     }
 
-    /// The links take turns, both to send and to receive.
+    /// `in_flight` is spread over the links.
     fn run(&mut self, time: Duration, least: usize, in_flight: usize) -> Timings {
         let (mut latencies, mut message) = (Vec::new(), Vec::new());
         let mut waiting: HashMap<usize, (&Case, Instant)> = HashMap::new();
-        let (started, links) = (Instant::now(), self.links.len());
+        let mut free: Vec<usize> = (0..self.links.len()).cycle().take(in_flight).collect();
+        let (started, mut ready) = (Instant::now(), Vec::new());
         loop {
-            while waiting.len() < in_flight
-                && (latencies.len() + waiting.len() < least || started.elapsed() < time)
+            while (latencies.len() + waiting.len() < least || started.elapsed() < time)
+                && let Some(at) = free.pop()
             {
-                let link = &mut self.links[(latencies.len() + waiting.len()) % links];
+                let link = &mut self.links[at];
                 let case = &self.cases[self.next_id % self.cases.len()];
                 let request = case.request(self.next_id, link.is_modern(), "");
                 thread::sleep(self.pause);
@@ -71,7 +73,11 @@ impl<'a, L: Link> Driver<'a, L> {
             if waiting.is_empty() {
                 return Timings { latencies, took: started.elapsed() };
             }
-            let link = &mut self.links[latencies.len() % links];
+            while self.links.len() > 1 && ready.is_empty() {
+                ready = L::ready(&mut self.links);
+            }
+            let at = ready.pop().unwrap_or(0);
+            let link = &mut self.links[at];
             link.receive(&mut message);
             let received = Instant::now();
             let message = std::str::from_utf8(&message).expect("UTF-8");
@@ -86,6 +92,7 @@ impl<'a, L: Link> Driver<'a, L> {
             let (case, sent) = asked.unwrap_or_else(|| panic!("not awaited: {message:.300}"));
             case.check(message);
             latencies.push(received - sent);
+            free.push(at);
         }
     }
 

@@ -46,25 +46,15 @@ impl Live {
 type Seat = Arc<tokio::sync::Mutex<Option<Live>>>;
 pub type TakenSeat = OwnedMutexGuard<Option<Live>>;
 
-/// The code as one engine has it.
-struct Loaded {
-    code: Code,
-    program: OnceCell<Program>,
-}
-
-impl From<Code> for Loaded {
-    fn from(code: Code) -> Self {
-        Self { code, program: OnceCell::new() }
-    }
-}
-
 pub struct Runner {
     pub sandbox: Arc<Sandbox>,
     pub source: Arc<Source>,
-    usual: Loaded,
-    overflow: OnceLock<Box<Loaded>>,
+    code: Code,
     /// For a script, where its interpreter is.
     runtime: Option<Origin>,
+    program: OnceCell<Program>,
+    /// The same, outside the pool.
+    overflow: OnceCell<Box<Program>>,
     stock: OnceLock<Option<Stock>>,
     access: Arc<Access>,
     /// By caller. `None` if instances are fresh.
@@ -92,10 +82,11 @@ impl Runner {
         )?;
         Ok(Self {
             sandbox: sandbox.clone(),
-            usual: sandbox.code(key.unwrap_or(source.digest), kept).into(),
-            overflow: OnceLock::new(),
+            code: sandbox.code(key.unwrap_or(source.digest), kept),
             source,
             runtime,
+            program: OnceCell::new(),
+            overflow: OnceCell::new(),
             stock: OnceLock::new(),
             access: Arc::new(access),
             seats: kept.then(Mutex::default),
@@ -107,31 +98,38 @@ impl Runner {
     }
 
     pub fn place(&self) -> Result<Place, Failure> {
-        if self.usual.code.is_pooled() { Place::take() } else { Ok(Place::default()) }
+        if self.code.is_pooled() { Place::take() } else { Ok(Place::default()) }
     }
 
-    fn loaded(&self, place: &Place) -> &Loaded {
-        let overflow = || Box::new(self.sandbox.overflow(&self.usual.code).into());
-        if place.is_overflow { self.overflow.get_or_init(overflow) } else { &self.usual }
+    fn loaded(&self, place: &Place) -> Option<&Program> {
+        if place.is_overflow { self.overflow.get().map(Box::as_ref) } else { self.program.get() }
     }
 
     /// Loads the code for `place` when it is first needed.
     pub async fn program(&self, place: &Place) -> Result<&Program> {
-        let Loaded { code, program } = self.loaded(place);
-        if let Some(program) = program.get() {
-            return Ok(program);
+        match self.loaded(place) {
+            Some(program) => Ok(program),
+            // Boxed, so that the future of every call is not as large as that of a compilation.
+            None => Box::pin(self.load(place)).await,
         }
+    }
+
+    async fn load(&self, place: &Place) -> Result<&Program> {
         let script = self.source.script.as_ref();
+        let new = |linked| Program::new(linked, script.map(|script| script.entry.clone()));
         let load = async || {
             let label = script.map_or(self.access.plugin().to_owned(), |script| {
                 format!("the {} runtime", script.language.name())
             });
             let read = || self.runtime.as_ref().map_or_else(|| self.source.wasm(), Origin::read);
-            let linked = self.sandbox.link(code, &label, read).await?;
-            Program::new(linked.clone(), script.map(|script| script.entry.clone()))
+            new(self.sandbox.link(&self.code, &label, read).await?.clone())
         };
-        // Boxed, so that the future of every call is not as large as that of a compilation.
-        Box::pin(program.get_or_try_init(load)).await
+        let program = self.program.get_or_try_init(load).await?;
+        if !place.is_overflow {
+            return Ok(program);
+        }
+        let copy = async || new(self.sandbox.overflow(&program.linked).await?).map(Box::new);
+        Ok(self.overflow.get_or_try_init(copy).await?)
     }
 
     pub fn seat(&self, caller: &str) -> Result<Option<Seat>, Failure> {
@@ -161,7 +159,7 @@ impl Runner {
         let (this, call, is_kept) = (self.clone(), call.clone(), seat.is_some());
         let work = async move {
             let _held = held;
-            let program = this.loaded(&place).program.get().expect("a job comes from a program");
+            let program = this.loaded(&place).expect("a job comes from a program");
             let is_stocked = !place.is_overflow && !matches!(job, Job::Describe);
             let stock = is_stocked.then(|| this.stock(program)).flatten();
             let ready = match &mut seat {
@@ -202,7 +200,7 @@ impl Runner {
     fn stock(&self, program: &Program) -> Option<&Stock> {
         let new = || match &program.linked {
             Linked::Component(pre)
-                if self.usual.code.is_pooled()
+                if self.code.is_pooled()
                     && matches!(program.kind(), Kind::Native | Kind::Exports) =>
             {
                 Some(Stock::new(pre, &self.access))

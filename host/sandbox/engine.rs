@@ -63,7 +63,8 @@ fn pool() -> PoolingAllocationConfig {
     pool.total_component_instances(POOL_SLOTS)
         .total_core_instances(POOL_SLOTS * 64)
         .total_stacks(POOL_SLOTS)
-        .total_memories(POOL_SLOTS * POOLED_MEMORIES)
+        // A GC heap takes one too.
+        .total_memories(POOL_SLOTS * (POOLED_MEMORIES + 1))
         .total_tables(POOL_SLOTS * POOLED_TABLES)
         .total_gc_heaps(POOL_SLOTS)
         .max_core_instances_per_component(64)
@@ -116,6 +117,28 @@ impl Engines {
     /// Maps a file that `compiler` wrote. What does not fit the pool runs outside it.
     pub fn load(&self, file: &Path, allocation: Allocation) -> Result<Compiled<'_>> {
         self.get(allocation).load(file).or_else(|_| self.get(Allocation::OnDemand).load(file))
+    }
+
+    /// Copied from memory, because by now its file and its source may both be gone.
+    pub fn outside_pool(&self, linked: Linked) -> Result<Linked> {
+        let linkers = self.get(Allocation::OnDemand);
+        let engine = &linkers.engine;
+        if Engine::same(linked.engine(), engine) {
+            return Ok(linked);
+        }
+        // SAFETY: these are the bytes that wasmtime has just made of code that it runs.
+        let artifact = unsafe {
+            match linked {
+                Linked::Component(pre) => Artifact::Component(Component::deserialize(
+                    engine,
+                    pre.component().serialize()?,
+                )?),
+                Linked::Module(pre) => {
+                    Artifact::Module(Module::deserialize(engine, pre.module().serialize()?)?)
+                }
+            }
+        };
+        Compiled { linkers, artifact }.link()
     }
 }
 

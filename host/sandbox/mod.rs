@@ -104,16 +104,14 @@ impl Sandbox {
         self.engines.warm_up(self.allocation(false));
     }
 
-    pub fn code(&self, digest: Digest, kept: bool) -> Code {
-        self.shared_code(digest, self.allocation(kept))
-    }
-
     /// The same code, for the instances that the pool has no room for.
-    pub fn overflow(&self, code: &Code) -> Code {
-        self.shared_code(code.digest, Allocation::OnDemand)
+    pub async fn overflow(self: &Arc<Self>, linked: &Linked) -> Result<Linked> {
+        let (this, linked) = (self.clone(), linked.clone());
+        self.workers.block(move || this.engines.outside_pool(linked)).await
     }
 
-    fn shared_code(&self, digest: Digest, allocation: Allocation) -> Code {
+    pub fn code(&self, digest: Digest, kept: bool) -> Code {
+        let allocation = self.allocation(kept);
         let mut loaded = lock(&self.loaded);
         let linked =
             loaded.get(&(digest, allocation)).and_then(Weak::upgrade).unwrap_or_else(|| {
