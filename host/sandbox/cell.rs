@@ -197,6 +197,10 @@ impl Cell {
         cell.shelve().then_some((cell, instance))
     }
 
+    pub(super) fn memory(&self) -> u64 {
+        self.store.data().limiter.used
+    }
+
     /// Takes a cell out of the host's memory budget while it waits, unless it holds too much for that.
     pub(super) fn shelve(&mut self) -> bool {
         self.rest();

@@ -17,6 +17,9 @@ use crate::support::lock;
 const BATCH: usize = 4;
 /// How long they wait for a call.
 const SHELF_LIFE: Duration = Duration::from_secs(30);
+/// An instance that has grown by more is cleared away at once: its call was not a short one, and
+/// its pages are better handed back.
+const MOST_SPENT_GROWTH: u64 = 512 << 10;
 /// Plugins with a stock at once.
 const MOST_STOCKS: usize = 8;
 /// In all stocks together: ready, spent, and being cleared away.
@@ -38,6 +41,8 @@ struct Shelf {
 struct Items {
     ready: Vec<(Cell, Instance)>,
     spent: Vec<Cell>,
+    /// Of an instance before its call.
+    fresh_memory: u64,
     has_keeper: bool,
     /// The plugin is gone, or its instances cannot be made ahead.
     is_closed: bool,
@@ -76,7 +81,8 @@ impl Stock {
         if items.ready.is_empty() {
             self.0.emptied.notify_one();
         }
-        if items.spent.len() < BATCH && cell.shelve() {
+        let has_grown = cell.memory() > items.fresh_memory + MOST_SPENT_GROWTH;
+        if items.spent.len() < BATCH && !has_grown && cell.shelve() {
             items.spent.push(cell);
         }
     }
@@ -101,9 +107,14 @@ impl Shelf {
             let is_wanted = |items: &Items| !items.is_closed && items.ready.len() < BATCH;
             // Counted, because calls on other threads may take them as fast as they come.
             for _ in (0..BATCH).take_while(|_| is_wanted(&lock(&self.items))) {
-                match Cell::ahead(&self.pre, &self.access).await {
-                    Some(made) => lock(&self.items).ready.push(made),
-                    None => lock(&self.items).is_closed = true,
+                let made = Cell::ahead(&self.pre, &self.access).await;
+                let mut items = lock(&self.items);
+                match made {
+                    Some((cell, instance)) => {
+                        items.fresh_memory = cell.memory();
+                        items.ready.push((cell, instance));
+                    }
+                    None => items.is_closed = true,
                 }
             }
         }
