@@ -161,6 +161,16 @@ fn loops_on_every_core_stall_no_other_call_and_cancelling_stops_them() {
 }
 
 #[test]
+fn a_large_message_leaves_less_than_its_size_behind() {
+    let (_home, mut client) = serve("");
+    (0..8).for_each(|_| assert_healthy(&mut client));
+    let (before, large) = (client.kib("RssAnon:"), "lorem ipsum\n".repeat(500_000));
+    assert!(text(&client.call("echo", json!({ "text": large }))) == large);
+    let most = before + large.len() as u64 / 1024;
+    eventually("the memory to come back", || (client.kib("RssAnon:") < most).then_some(()));
+}
+
+#[test]
 fn a_fresh_instance_remembers_nothing() {
     let (_home, mut client) = serve("");
     (0..3).for_each(|_| assert_eq!(text(&client.call("counter", json!({}))), "1"));

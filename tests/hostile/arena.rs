@@ -40,7 +40,7 @@ impl Arena {
         let mut arena = Self { client, home, memory: 0, files: 0 };
         arena.client.tools();
         arena.ask_the_neighbour();
-        (arena.memory, arena.files) = (arena.kib("RssAnon:"), arena.open_files().len());
+        (arena.memory, arena.files) = (arena.client.kib("RssAnon:"), arena.open_files().len());
         arena
     }
 
@@ -108,13 +108,6 @@ impl Arena {
         self.finish(id)
     }
 
-    fn kib(&self, field: &str) -> u64 {
-        let status =
-            fs::read_to_string(format!("/proc/{}/status", self.client.child.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-        line.trim_end_matches("kB").trim().parse().unwrap()
-    }
-
     /// Less the code and memory images of loaded plugins, and the runtime's own descriptors.
     fn open_files(&self) -> Vec<String> {
         let open = fs::read_dir(format!("/proc/{}/fd", self.client.child.id())).unwrap().flatten();
@@ -131,23 +124,24 @@ impl Drop for Arena {
             return;
         }
         let began = std::time::Instant::now();
-        while self.kib("RssAnon:") > self.memory + KEPT_KIB || self.open_files().len() > self.files
+        while self.client.kib("RssAnon:") > self.memory + KEPT_KIB
+            || self.open_files().len() > self.files
         {
             assert!(
                 began.elapsed() < crate::support::PATIENCE,
                 "the host went from {} KiB and {} files to {} KiB and {:?}",
                 self.memory,
                 self.files,
-                self.kib("RssAnon:"),
+                self.client.kib("RssAnon:"),
                 self.open_files()
             );
             self.ask_the_neighbour();
             std::thread::sleep(Duration::from_millis(20));
         }
         assert!(
-            self.kib("VmHWM:") < self.memory + PEAK_KIB,
+            self.client.kib("VmHWM:") < self.memory + PEAK_KIB,
             "a peak of {} KiB",
-            self.kib("VmHWM:")
+            self.client.kib("VmHWM:")
         );
         assert_eq!(self.home.read("outside.txt"), OUTSIDE);
         assert_eq!(self.home.read("ro/kept.txt"), "kept");
