@@ -37,6 +37,7 @@ use self::terminal::say;
 use crate::config::ConfigError;
 use crate::config::file::ConfigFile;
 use crate::sandbox::compiler;
+use crate::support::runtime::configured;
 
 /// An MCP server that runs every tool in a WebAssembly sandbox
 #[derive(Parser)]
@@ -188,7 +189,7 @@ fn run(Cli { command, flags }: Cli) -> Result<Status> {
 
 /// One thread is enough: whatever takes long moves to the sandbox's workers.
 fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = configured(tokio::runtime::Builder::new_current_thread()).build()?;
     let done = runtime.block_on(work);
     // A read of a terminal cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();

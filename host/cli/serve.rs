@@ -11,6 +11,7 @@ use super::{block_on, misuse};
 use crate::catalog::{Catalog, Mode};
 use crate::config::{Config, Options};
 use crate::mcp::{Server, http, stdio};
+use crate::support::runtime::configured;
 use crate::support::text::one_line;
 
 /// Serve the plugins over MCP, on stdio or HTTP
@@ -58,7 +59,7 @@ impl Serve {
         let served = match self.http {
             None => block_on(stdio::serve(server)),
             Some(address) => {
-                let runtime = tokio::runtime::Runtime::new()?;
+                let runtime = configured(tokio::runtime::Builder::new_multi_thread()).build()?;
                 let served = runtime.block_on(http::serve(server, address));
                 runtime.shutdown_background();
                 served

@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
 
 use super::cell::State;
+use crate::support::runtime::configured;
 use crate::support::turn::first_turn;
 
 /// The length of a turn: about 0.3 ms of ordinary code.
@@ -30,10 +31,9 @@ pub struct Workers {
 
 impl Workers {
     pub(super) fn start() -> Result<Self> {
-        let mut builder = Builder::new_multi_thread();
+        let mut builder = configured(Builder::new_multi_thread());
         // A turn is long for a task, so look for timers and newcomers after each one.
         builder
-            .enable_all()
             .thread_name("toolcell-worker")
             .thread_stack_size(STACK_BYTES)
             .event_interval(1)

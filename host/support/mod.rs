@@ -4,6 +4,7 @@ pub mod digest;
 pub mod files;
 pub mod journal;
 pub mod json;
+pub mod runtime;
 pub mod text;
 pub mod turn;
 
