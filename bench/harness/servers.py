@@ -81,10 +81,8 @@ def act(guest: str) -> Server:
 @cache
 def hyper_mcp() -> Server:
     """It has stdio only."""
-    home, plugins = (
-        PLACE / "homes/hyper-mcp",
-        {"bench": {"url": install.hyper_mcp_guest().as_uri()}},
-    )
+    home = PLACE / "homes/hyper-mcp"
+    plugins = {"bench": {"url": install.hyper_mcp_guest().as_uri()}}
     config = write(home / "config.json", json.dumps({"plugins": plugins}).encode())
     stdio: Command = [install.hyper_mcp(), "--config-file", config]
     # By default it writes each whole request to a file, which no other server here does.

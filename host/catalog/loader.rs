@@ -239,9 +239,10 @@ impl Loader {
         let mut folders = Vec::new();
         for slot in self.slots.values() {
             if let Origin::Path(path) = slot.origin()
-                && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file())
+                && let Ok(metadata) = path.symlink_metadata()
+                && !metadata.is_file()
             {
-                paths.extend(path.is_symlink().then(|| path.clone()));
+                paths.extend(metadata.is_symlink().then(|| path.clone()));
                 folders.extend(crate::plugin::script::own_folders(path));
             }
         }

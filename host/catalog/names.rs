@@ -110,6 +110,7 @@ pub fn forget_names(data: &Path, plugin: &str) -> Result<()> {
 impl journal::Record for Record {
     fn absorb(&mut self, change: Self) -> Result<()> {
         ensure!(change.format <= FORMAT, "it is from a later toolcell; upgrade this one");
+        // Nothing has been read yet, so the whole is taken as it is, not name by name.
         if self.format == 0 {
             *self = Self { format: FORMAT, ..change };
         } else {

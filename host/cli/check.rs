@@ -6,12 +6,11 @@ use super::flags::load;
 use super::list::say_problem;
 use super::terminal::{RED, YELLOW, indent, paint, say};
 use super::{Status, strays};
-use crate::catalog::scan::scan;
+use crate::catalog::scan::{Found, scan};
 use crate::catalog::{Caller, Severity, Snapshot};
 use crate::config::{Config, Options};
 use crate::plugin::Plugin;
-use crate::support::text::count;
-use crate::support::text::did_you_mean;
+use crate::support::text::{count, did_you_mean};
 
 /// Clients put the server's name in front, and refuse a whole that is over about 60 characters.
 const LONG_NAME_CHARS: usize = 40;
@@ -30,8 +29,9 @@ pub async fn run(options: Options) -> Result<Status> {
         say(&format!("{} {}", paint(RED, "error:"), indent(error, 4)))?;
     }
 
-    let mut warnings = unused_tables(&options, &config);
-    warnings.extend(strays::warnings(&scan(&options, &config).places));
+    let found = scan(&options, &config);
+    let mut warnings = unused_tables(&options, &config, &found);
+    warnings.extend(strays::warnings(&found.places));
     let (_catalog, snapshot) = load(options, config, |_| false).await?;
     snapshot.problems.iter().try_for_each(say_problem)?;
     warnings.extend(snapshot.plugins.iter().filter_map(|plugin| could_send_out(plugin)));
@@ -59,11 +59,11 @@ pub async fn run(options: Options) -> Result<Status> {
     Ok(status)
 }
 
-fn unused_tables(options: &Options, config: &Config) -> Vec<String> {
+fn unused_tables(options: &Options, config: &Config, found: &Found) -> Vec<String> {
     if !options.plugins.is_empty() && options.config.is_none() {
         return Vec::new();
     }
-    let found = scan(options, config).plugins;
+    let found = &found.plugins;
     let unused = config
         .plugins
         .iter()

@@ -72,7 +72,7 @@ impl List {
             Config::load(&options)?,
             options.plugins.first().unwrap_or(&options.home.plugins).clone(),
         );
-        let strays = strays::warnings(&scan(&options, &config).places);
+        let strays = (!self.json).then(|| strays::warnings(&scan(&options, &config).places));
         let (_catalog, snapshot) = load(options, config, |_| false).await?;
         let offers = offers(&snapshot);
         if self.json {
@@ -86,7 +86,7 @@ impl List {
                 say(&summary(plugin, &offers[&*plugin.name]))?;
             }
             snapshot.problems.iter().try_for_each(say_problem)?;
-            strays.iter().for_each(|stray| warn(stray));
+            strays.iter().flatten().for_each(|stray| warn(stray));
             if snapshot.plugins.is_empty() && snapshot.problems.is_empty() {
                 show(&format!(
                     "No plugins yet. Put a .wasm, .py, .js or .ts file into {}, or try `toolcell list --demo`.",

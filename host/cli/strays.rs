@@ -1,10 +1,11 @@
 //! What lies among the plugins and was meant to be one, but is passed over.
 
-use std::fs;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::plugin::script::Language;
 use crate::plugin::source::{is_wasm, plugin_name};
+use crate::support::files::paths_in;
 
 /// A warning for each, with its remedy. `places` are those of a scan.
 pub fn warnings(places: &[PathBuf]) -> Vec<String> {
@@ -50,9 +51,8 @@ fn wrong_ending(file: &Path) -> Option<String> {
 }
 
 fn visible_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<PathBuf> = visible.map(|entry| entry.path()).collect();
-    paths.sort();
+    let is_hidden = |name: &OsStr| name.as_encoded_bytes().starts_with(b".");
+    let mut paths = paths_in(folder);
+    paths.retain(|path| !path.file_name().is_some_and(is_hidden));
     paths
 }

@@ -12,8 +12,7 @@ use super::toolchain::{Missing, run};
 use crate::cli::place::copy_script_folder;
 use crate::cli::terminal::remark;
 use crate::support::digest::Digest;
-use crate::support::files::BOM;
-use crate::support::files::read_if_present;
+use crate::support::files::{BOM, read_if_present};
 use crate::support::random;
 
 pub const MANIFEST: &str = "package.json";
